@@ -1,0 +1,149 @@
+"""Backends, devices and kernels. The core judges; these only serve."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from benchkit.errors import Unsupported
+from benchkit.spec.layout import Array, Layout
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """A device, described without opening it. Plain data, as it travels between processes."""
+
+    id: str
+    """Unique within the backend, and what `--backend NAME:ID` matches first."""
+    name: str
+    """The hardware's name, without driver versions: results with one name share a history."""
+    kind: Literal["gpu", "software", "cpu", "emulator"]
+    driver: str = ""
+    lock: str = "cpu"
+    """Devices with the same lock are the same silicon, and are never timed at once."""
+    memory: int | None = None
+    """Bytes of its own memory. None if unknown, or if it uses the host's."""
+    max_buffer: int | None = None
+    """Bytes in the largest buffer that it can allocate."""
+    word: int = 1
+    """The smallest store, in bytes. A kernel may overwrite the rest of an output's last word."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables that are set in the device's worker before any plugin is imported."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Anything else that is worth keeping in a record, as JSON values."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What a batch of launches took, in seconds for the whole batch."""
+
+    host: float
+    """From before the first launch until the whole device is idle."""
+    device: float | None = None
+    """By the device's own clock. None if it has none, or if this reading cannot be trusted."""
+    value: Any = None
+    """What the last launch returned."""
+    notes: tuple[str, ...] = ()
+    """Anything that a reader of the time should know, such as a fallback."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """What `prepare` is given. The core owns the tensors' memory, and rewrites it between launches."""
+
+    op: str
+    inputs: Mapping[str, Any]
+    """The backend's native arrays, in the op's order. Absent optional tensors are left out."""
+    outputs: Mapping[str, Any]
+    """Likewise, and always dense."""
+    attrs: Mapping[str, Any]
+    config: Mapping[str, Any]
+    device: Any
+    layouts: Mapping[str, Layout]
+    """Every input and output, described in the same way on every backend."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One implementation of an op on a backend. `prepare(call)` is untimed, and returns the launch."""
+
+    op: str
+    backend: str
+    name: str
+    prepare: Callable[[Call], Any]
+    tunables: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """The values to search, by name. The first is the default."""
+    returns: bool = False
+    """The launch returns its outputs, in the op's order, instead of writing `call.outputs`."""
+    default: bool = True
+    """False for a kernel that runs only when it is named."""
+    device_defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Other defaults for the tunables, by kind of device: `{"software": {"ROWS": 32}}`."""
+
+
+class Device(ABC):
+    """An open device. Offsets and sizes that the core passes are multiples of 256 bytes."""
+
+    tick: float = 0.0
+    """The resolution of the device's clock in seconds, if it has one."""
+
+    def __init__(self, info: DeviceInfo) -> None:
+        self.info = info
+
+    @abstractmethod
+    def alloc(self, nbytes: int) -> Any:
+        """A buffer for one tensor and its guard zones. It is freed when the last reference goes."""
+
+    @abstractmethod
+    def view(self, buffer: Any, layout: Layout) -> Any:
+        """The native array that kernels get. Raise `Unsupported` for a dtype that the backend lacks."""
+
+    @abstractmethod
+    def write(self, buffer: Any, offset: int, data: Array) -> None:
+        """Copy bytes, a read-only uint8 array that is soon reused, into a buffer."""
+
+    @abstractmethod
+    def read(self, buffer: Any, offset: int, nbytes: int) -> Array:
+        """Bytes of a buffer as a uint8 array, which need only last until the device's next call."""
+
+    @abstractmethod
+    def run(self, launch: Any, n: int) -> Sample:
+        """Launch `n` times and wait for the whole device. Earlier writes and flushes stay untimed."""
+
+    def fetch(self, native: Any) -> Array:
+        """An array that a launch returned, on the host, with its own shape and dtype."""
+        raise Unsupported("this backend cannot read outputs that a kernel returns")
+
+    def poison(self, native: Any) -> None:
+        """Spoil an array that a launch returned (NaN, if it can hold one): allocators recycle right answers."""
+        raise Unsupported("this backend cannot read outputs that a kernel returns")
+
+    def flush(self) -> None:
+        """Empty the caches, for a cold sample."""
+        raise Unsupported("this device cannot flush its cache")
+
+    def copies(self) -> Sequence[Kernel]:
+        """Plain copy kernels, the best of which is the roof.
+
+        Each copies input `src` to output `dst`: dense uint32, a multiple of 16 bytes. Its name carries a
+        version, to be raised when its speed changes, since history is corrected by it.
+        """
+        return ()
+
+
+class Backend(ABC):
+    """A way to run kernels. It imports its GPU library only when a device is listed or opened."""
+
+    name: str
+
+    @abstractmethod
+    def devices(self) -> Sequence[DeviceInfo]:
+        """Best first. An emulator is chosen only by name. Raise `Unavailable` if there can be none."""
+
+    @abstractmethod
+    def open(self, info: DeviceInfo) -> Device: ...
+
+    def diagnose(self, info: DeviceInfo) -> str:
+        """For `doctor`: compile something small and say what worked, or raise `Unavailable`."""
+        self.open(info)
+        return "opens"
