@@ -1,0 +1,119 @@
+"""The fused GroupNorm and SkipGroupNorm: binds a call to the shaders that its geometry chooses."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import benchkit
+from benchkit_shapes.groups import Groups, require_dense
+from benchkit_wgpu.group_norm_geometry import Columns, Merge, Words, merges, plan
+from benchkit_wgpu.launch import DTYPES, Dispatch, View, ceil_div, fold, shader
+
+MOMENTS_BYTES = 16
+MAX_ELEMENTS = 1 << 31
+SHARED = ("elements", "moments", "group_norm_form")
+
+
+def fused(op: str) -> benchkit.Kernel:
+    return benchkit.Kernel(
+        op,
+        "wgpu",
+        "fused",
+        prepare,
+        tunables={"WORKGROUP_SIZE": [256, 128, 64], "THREADS": [65536, 262144, 16384, 2048]},
+        device_defaults={"software": {"WORKGROUP_SIZE": 64, "THREADS": 2048}},
+    )
+
+
+def prepare(call: benchkit.Call) -> list[Dispatch]:
+    require_dense(call)
+    p = Groups.of(call)
+    for dtype in (p.dtype, p.weight_dtype):
+        if dtype not in DTYPES:
+            raise benchkit.Unsupported(f"this kernel reads {', '.join(DTYPES)}, not {dtype}")
+    if p.size > MAX_ELEMENTS:
+        raise benchkit.Unsupported(f"{p.size:,} elements are past the {MAX_ELEMENTS:,} that 32-bit indices reach")
+    for name, value in call.config.items():
+        if not isinstance(value, int) or value < 1:
+            raise benchkit.Unsupported(f"{name} must be a positive integer, not {value!r}")
+    geometry = plan(p, call.config["WORKGROUP_SIZE"], call.config["THREADS"])
+    return by_columns(call, p, geometry) if isinstance(geometry, Columns) else by_words(call, p, geometry)
+
+
+def by_columns(call: benchkit.Call, p: Groups, geometry: Columns) -> list[Dispatch]:
+    def step(entry: str, p: Groups, bindings: Sequence[View | None]) -> Dispatch:
+        source = shader(*SHARED, "group_norm_columns")
+        return spread(call, source, entry, bindings, geometry.threads(p), form(p) | constants(geometry))
+
+    terms, s = summands(call), sum_output(call)
+    parts, merging, totals = reduction(call, p.batch * p.groups, geometry.group_parts(p))
+    measure = step("measure", p, [*terms, s, parts])
+    if p.want_sum:  # one tensor to read back instead of two
+        p, terms = replace(p, skip="none", bias=False), [s, s, s]
+    apply = step("apply", p, [*terms, call.outputs["Y"], None, call.inputs["gamma"], call.inputs["beta"], totals])
+    return [measure, *merging, apply]
+
+
+def by_words(call: benchkit.Call, p: Groups, geometry: Words) -> list[Dispatch]:
+    def step(entry: str, bindings: Sequence[View | None]) -> Dispatch:
+        source = shader(*SHARED, "group_norm_words")
+        return spread(
+            call, source, entry, [*summands(call), *bindings], geometry.threads(p), form(p) | constants(geometry)
+        )
+
+    rest = [call.inputs["gamma"], call.inputs["beta"], call.outputs["Y"], sum_output(call)]
+    if geometry.parts == 1:
+        return [step("whole", [None, *rest])]
+    parts, merging, totals = reduction(call, p.batch * p.groups, geometry.parts)
+    return [step("measure", [parts]), *merging, step("apply", [totals, *rest])]
+
+
+def reduction(call: benchkit.Call, sets: int, parts: int) -> tuple[View, list[Dispatch], View]:
+    """A buffer for the parts' moments, the dispatches that merge them, and the buffer of each set's total."""
+    first = last = call.device.scratch(sets * parts * MOMENTS_BYTES)
+    source, launch = shader("elements", "moments", "merge"), []
+    for level in merges(sets, parts, call.config["WORKGROUP_SIZE"]):
+        merged = call.device.scratch(sets * level.merged * MOMENTS_BYTES)
+        launch.append(spread(call, source, "merge_parts", [last, merged], level.threads, constants(level)))
+        last = merged
+    return first, launch, last
+
+
+def spread(
+    call: benchkit.Call, source: str, entry: str, bindings: Sequence[View | None], threads: int, given: dict[str, float]
+) -> Dispatch:
+    size = call.config["WORKGROUP_SIZE"]
+    grid = fold(ceil_div(threads, size))
+    dispatch: Dispatch = call.device.dispatch(source, entry, bindings, grid, given | {"WORKGROUP_SIZE": size})
+    return dispatch
+
+
+def summands(call: benchkit.Call) -> list[View]:
+    """X stands in for an absent skip or bias."""
+    return [call.inputs.get(name, call.inputs["X"]) for name in ("X", "skip", "bias")]
+
+
+def sum_output(call: benchkit.Call) -> View:
+    s: View = call.outputs.get("S") or call.device.scratch(16)
+    return s
+
+
+def constants(geometry: Columns | Words | Merge) -> dict[str, float]:
+    return {name.upper(): value for name, value in asdict(geometry).items()}
+
+
+def form(p: Groups) -> dict[str, float]:
+    """The constants of shaders/group_norm_form.wgsl."""
+    return {
+        "BATCH": p.batch,
+        "PIXELS": p.pixels,
+        "CHANNELS": p.channels,
+        "GROUPS": p.groups,
+        "CHANNELS_LAST": p.channels_last,
+        "DTYPE": DTYPES[p.dtype],
+        "WEIGHT_DTYPE": DTYPES[p.weight_dtype],
+        "SKIP": ("none", "full", "channel").index(p.skip),
+        "BIAS": p.bias,
+        "WANT_SUM": p.want_sum,
+        "SILU": p.silu,
+        "EPSILON": p.epsilon,
+    }

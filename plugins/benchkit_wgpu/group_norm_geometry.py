@@ -1,0 +1,104 @@
+"""How a group norm is shared out among threads. The fields are the shaders' constants, in lower case."""
+
+import math
+from dataclasses import dataclass
+
+from benchkit_shapes.groups import Groups
+from benchkit_wgpu.launch import ceil_div
+
+SMALL = 1 << 17
+"""Up to this many elements, a second and a third dispatch cost more than wide loads save."""
+WARP = 32
+MAX_STEPS = 256
+"""No loop is longer. Rounding errors grow with a serial sum, and llvmpipe cuts long loops short."""
+MIN_STEPS = 4
+"""Enough rows to pay for loading a column's weights and writing its moments."""
+TEAM_STEPS = 32
+"""What a thread takes on before a group is split over several workgroups."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """See shaders/group_norm_columns.wgsl."""
+
+    columns: int
+    rows: int
+    steps: int
+    lanes: int
+    band: int
+    unit: int
+
+    def threads(self, p: Groups) -> int:
+        return p.batch * self.columns * self.lanes
+
+    def group_parts(self, p: Groups) -> int:
+        return self.columns * (8 // self.unit) * self.lanes // p.groups
+
+
+@dataclass(frozen=True)
+class Words:
+    """See shaders/group_norm_words.wgsl."""
+
+    run: int
+    run_slots: int
+    slots: int
+    parts: int
+    team: int
+
+    def threads(self, p: Groups) -> int:
+        return p.batch * p.groups * self.parts * self.team
+
+
+@dataclass(frozen=True)
+class Merge:
+    """See shaders/merge.wgsl."""
+
+    sets: int
+    parts: int
+    merged: int
+    team: int
+
+    @property
+    def threads(self) -> int:
+        return self.sets * self.merged * self.team
+
+
+def team_for(values: int, workgroup_size: int) -> int:
+    """A power of two that divides the workgroup, and leaves each thread a few values."""
+    return math.gcd(workgroup_size, 1 << (ceil_div(values, MIN_STEPS) - 1).bit_length())
+
+
+def columns(p: Groups, threads: int) -> Columns:
+    across, rows = (p.channels // 8, p.pixels) if p.channels_last else (p.channels, p.pixels // 8)
+    steps = min(max(p.size // 8 // threads, MIN_STEPS), MAX_STEPS)
+    band = min(ceil_div(WARP, across) if p.channels_last else WARP, rows // MIN_STEPS)
+    bands = ceil_div(rows, band * steps)
+    unit = math.gcd(p.per_group, 8) if p.channels_last else 8
+    return Columns(across, rows, ceil_div(rows, band * bands), band * bands, band, unit)
+
+
+def words(p: Groups, workgroup_size: int) -> Words:
+    run, runs = (p.per_group, p.pixels) if p.channels_last else (p.per_group * p.pixels, 1)
+    run_slots = run if p.dtype == "float32" else ceil_div(run, 2)
+    slots = runs * run_slots
+    team = team_for(slots, workgroup_size)
+    return Words(run, run_slots, slots, ceil_div(slots, team * TEAM_STEPS), team)
+
+
+def plan(p: Groups, workgroup_size: int, threads: int) -> Columns | Words:
+    """`threads` is about how many it takes to fill the device."""
+    inner, rows = (p.channels, p.pixels) if p.channels_last else (p.pixels, p.pixels // 8)
+    by_words = words(p, workgroup_size)
+    if inner % 8 or rows < MIN_STEPS or (p.size <= SMALL and by_words.parts == 1):
+        return by_words
+    return columns(p, threads)
+
+
+def merges(sets: int, parts: int, workgroup_size: int) -> list[Merge]:
+    """The levels that leave one part in each set."""
+    levels = []
+    while parts > 1:
+        team = team_for(parts, workgroup_size)
+        levels.append(Merge(sets, parts, ceil_div(parts, team * TEAM_STEPS), team))
+        parts = levels[-1].merged
+    return levels

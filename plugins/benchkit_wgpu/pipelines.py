@@ -1,0 +1,53 @@
+"""Compiles WGSL, and keeps the most recent results."""
+
+import math
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import benchkit
+
+Constants = Mapping[str, float]
+
+
+class CompileError(Exception):
+    """A shader did not compile. The message is the compiler's, whole."""
+
+
+def workgroup_size(source: str, entry: str, constants: Constants) -> tuple[int, ...]:
+    """An entry point's size where numbers and given constants spell it. Otherwise (), and wgpu judges it."""
+    found = re.search(rf"@workgroup_size\(([^()]*)\)[^{{}}]*?\bfn\s+{re.escape(entry)}\b", source)
+    words = found[1].replace(",", " ").split() if found else []
+    try:
+        return tuple(int(constants[word] if word in constants else word.rstrip("iu")) for word in words)
+    except ValueError:
+        return ()
+
+
+class Pipelines:
+    def __init__(self, gpu: Any) -> None:
+        self.gpu = gpu
+        # Bounded: sizes are constants, so a sweep over thousands of cases compiles thousands of pipelines.
+        self.module = lru_cache(16)(lambda source: gpu.create_shader_module(code=source))
+        self.compiled = lru_cache(48)(self._compile)
+
+    def get(self, source: str, entry: str, constants: Constants) -> Any:
+        return self.compiled(source, entry, tuple(sorted(constants.items())))
+
+    def _compile(self, source: str, entry: str, items: tuple[tuple[str, float], ...]) -> Any:
+        import wgpu
+
+        constants = dict(items)
+        self._require_fit(workgroup_size(source, entry, constants))
+        try:
+            stage = {"module": self.module(source), "entry_point": entry, "constants": constants}
+            return self.gpu.create_compute_pipeline(layout="auto", compute=stage)
+        except wgpu.GPUError as error:
+            raise CompileError(f"{entry} does not compile:\n{error.message}") from None
+
+    def _require_fit(self, size: tuple[int, ...]) -> None:
+        asked = {f"workgroup-size-{axis}": n for axis, n in zip("xyz", size, strict=False)}
+        for name, threads in {"invocations-per-workgroup": math.prod(size), **asked}.items():
+            if threads > (limit := self.gpu.limits[f"max-compute-{name}"]):
+                raise benchkit.Unsupported(f"a workgroup of {threads:,} threads is past the limit of {limit:,} {name}")

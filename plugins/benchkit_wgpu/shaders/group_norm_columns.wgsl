@@ -1,0 +1,184 @@
+// SkipGroupNorm on large tensors whose innermost axis is a multiple of 8, in 16-byte loads and stores.
+// A thread keeps one column (8 channels in NHWC, one in NCHW) for up to STEPS rows (a pixel in NHWC, 8 in NCHW),
+// so its weights stay in registers and it meets no barrier. Adjacent threads touch adjacent memory.
+//   measure    adds, writes S, and leaves Welford moments for each UNIT of a column's elements
+//   merge.wgsl reduces those, which lie group by group, to one for each group
+//   apply      normalises. Where S was written, it is bound as x, with no skip or bias.
+// Follows elements.wgsl, moments.wgsl and group_norm_form.wgsl.
+
+override COLUMNS: u32;
+override ROWS: u32;
+override STEPS: u32;
+override LANES: u32;  // threads that share a column
+override BAND: u32;  // lanes that take adjacent rows, so that a warp's loads join up
+override UNIT: u32;  // adjacent elements of an Eight that are always in one group: 1, 2, 4 or 8
+
+@group(0) @binding(0) var<storage> x: array<vec4u>;
+@group(0) @binding(1) var<storage> skip: array<vec4u>;
+@group(0) @binding(2) var<storage> bias: array<vec4u>;
+@group(0) @binding(3) var<storage, read_write> out: array<vec4u>;  // S, then Y
+@group(0) @binding(4) var<storage, read_write> parts: array<Moments>;
+@group(0) @binding(5) var<storage> gamma: array<vec4u>;
+@group(0) @binding(6) var<storage> beta: array<vec4u>;
+@group(0) @binding(7) var<storage> totals: array<Moments>;
+
+struct Walk {
+    item: u32,
+    column: u32,
+    lane: u32,
+    // In Eights from the start of the tensor.
+    first: u32,
+    end: u32,
+    stride: u32,
+}
+
+fn walk_of(thread: u32) -> Walk {
+    let item = thread / (COLUMNS * LANES);
+    let column = select(thread / LANES, thread, CHANNELS_LAST) % COLUMNS;
+    let lane = select(thread, thread / COLUMNS, CHANNELS_LAST) % LANES;
+    let row = lane / BAND * BAND * STEPS + lane % BAND;
+    let top = item * COLUMNS * ROWS + select(column * ROWS, column, CHANNELS_LAST);
+    let pitch = select(1u, COLUMNS, CHANNELS_LAST);
+    return Walk(item, column, lane, top + row * pitch, top + min(row + BAND * STEPS, ROWS) * pitch, BAND * pitch);
+}
+
+// Where a column's values lie in a per-channel tensor, and what they are, given those vectors.
+fn channel_vectors(dtype: u32, column: u32) -> vec2u {
+    return select(vec2(column / (4u * per_word(dtype))), vectors_of(dtype, column), CHANNELS_LAST);
+}
+
+fn channel_values(dtype: u32, column: u32, first: vec4u, last: vec4u) -> Eight {
+    if CHANNELS_LAST {
+        return unpack8(dtype, first, last);
+    }
+    return splat8(unpack1(dtype, first[column / per_word(dtype) % 4u], column));
+}
+
+// The part of the sum that is the same all the way down a column.
+fn addend_of(walk: Walk) -> Eight {
+    var addend = Eight();
+    if BIAS {
+        let at = channel_vectors(DTYPE, walk.column);
+        addend = channel_values(DTYPE, walk.column, bias[at.x], bias[at.y]);
+    }
+    if SKIP == SKIP_CHANNEL {
+        let column = walk.item * COLUMNS + walk.column;
+        let at = channel_vectors(DTYPE, column);
+        addend += channel_values(DTYPE, column, skip[at.x], skip[at.y]);
+    }
+    return addend;
+}
+
+fn load_sum(i: u32, addend: Eight) -> Eight {
+    let at = vectors_of(DTYPE, i);
+    var sum = unpack8(DTYPE, x[at.x], x[at.y]);
+    if SKIP == SKIP_FULL {
+        sum += unpack8(DTYPE, skip[at.x], skip[at.y]);
+    }
+    if BIAS || SKIP == SKIP_CHANNEL {
+        sum += addend;
+    }
+    return sum;
+}
+
+// Returns the values as they were rounded.
+fn store(i: u32, exact: Eight) -> Eight {
+    let at = vectors_of(DTYPE, i);
+    let rounded = nearest8(DTYPE, exact);
+    out[at.x] = pack8(DTYPE, rounded);
+    if DTYPE == FLOAT32 {
+        out[at.y] = bitcast<vec4u>(rounded[1]);
+    }
+    return rounded;
+}
+
+// Writes the moments of the unit that starts at an element of the Eight, if one does.
+fn leave(walk: Walk, element: u32, moments: Moments) {
+    if element % UNIT == 0u {
+        let unit = (walk.item * COLUMNS + walk.column) * (8u / UNIT) + element / UNIT;
+        parts[unit * LANES + walk.lane] = moments;
+    }
+}
+
+@compute @workgroup_size(WORKGROUP_SIZE)
+fn measure(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) grid: vec3u) {
+    let walk = walk_of(thread_index(id, grid, WORKGROUP_SIZE));
+    if walk.item >= BATCH {
+        return;
+    }
+    let addend = addend_of(walk);
+    var count = 0.0;
+    var mean = Eight();
+    var squares = Eight();
+    for (var i = walk.first; i < walk.end; i += walk.stride) {
+        var sum = load_sum(i, addend);
+        if WANT_SUM {
+            sum = store(i, sum);
+        }
+        count += 1.0;
+        let delta = sum - mean;
+        mean += delta * (1.0 / count);
+        squares += times(delta, sum - mean);
+    }
+
+    // Merge neighbours until each set is a unit. Written out, since indexing by a variable would spill registers.
+    var m = array<Moments, 8>(
+        Moments(count, mean[0].x, squares[0].x), Moments(count, mean[0].y, squares[0].y),
+        Moments(count, mean[0].z, squares[0].z), Moments(count, mean[0].w, squares[0].w),
+        Moments(count, mean[1].x, squares[1].x), Moments(count, mean[1].y, squares[1].y),
+        Moments(count, mean[1].z, squares[1].z), Moments(count, mean[1].w, squares[1].w),
+    );
+    if UNIT >= 2u {
+        m[0] = merge(m[0], m[1]);
+        m[2] = merge(m[2], m[3]);
+        m[4] = merge(m[4], m[5]);
+        m[6] = merge(m[6], m[7]);
+    }
+    if UNIT >= 4u {
+        m[0] = merge(m[0], m[2]);
+        m[4] = merge(m[4], m[6]);
+    }
+    if UNIT == 8u {
+        m[0] = merge(m[0], m[4]);
+    }
+    leave(walk, 0u, m[0]);
+    leave(walk, 1u, m[1]);
+    leave(walk, 2u, m[2]);
+    leave(walk, 3u, m[3]);
+    leave(walk, 4u, m[4]);
+    leave(walk, 5u, m[5]);
+    leave(walk, 6u, m[6]);
+    leave(walk, 7u, m[7]);
+}
+
+// Mean and rstd for an element of the Eight. Those of one unit share an address, and so a load.
+fn statistics(walk: Walk, element: u32) -> vec2f {
+    let channel = select(walk.column, walk.column * 8u + element / UNIT * UNIT, CHANNELS_LAST);
+    let total = totals[walk.item * GROUPS + channel / PER_GROUP];
+    return vec2(total.y, rstd(total, EPSILON));
+}
+
+fn statistics4(walk: Walk, e: u32) -> mat2x4f {
+    return transpose(mat4x2f(
+        statistics(walk, e), statistics(walk, e + 1u), statistics(walk, e + 2u), statistics(walk, e + 3u),
+    ));
+}
+
+@compute @workgroup_size(WORKGROUP_SIZE)
+fn apply(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) grid: vec3u) {
+    let walk = walk_of(thread_index(id, grid, WORKGROUP_SIZE));
+    if walk.item >= BATCH {
+        return;
+    }
+    let addend = addend_of(walk);
+    let low = statistics4(walk, 0u);
+    let high = statistics4(walk, 4u);
+    let at = channel_vectors(WEIGHT_DTYPE, walk.column);
+    let mean = Eight(low[0], high[0]);
+    let scale = times(Eight(low[1], high[1]), channel_values(WEIGHT_DTYPE, walk.column, gamma[at.x], gamma[at.y]));
+    let shift = channel_values(WEIGHT_DTYPE, walk.column, beta[at.x], beta[at.y]);
+    for (var i = walk.first; i < walk.end; i += walk.stride) {
+        let z = times(load_sum(i, addend) - mean, scale) + shift;
+        store(i, Eight(activate(z[0]), activate(z[1])));
+    }
+}
