@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import benchkit
+from benchkit_wgpu import native
 from benchkit_wgpu.device import WgpuDevice, wanted_features
 from benchkit_wgpu.launch import shader
 
@@ -62,6 +63,7 @@ def adapters() -> list[Any]:
     try:
         import wgpu
 
+        native.shorten_start()
         found = wgpu.gpu.enumerate_adapters_sync()
     except (ImportError, OSError) as error:
         raise benchkit.Unavailable(f"wgpu does not load ({error}); run `pip install wgpu`") from error

@@ -6,7 +6,7 @@ import benchkit
 from benchkit_wgpu.launch import Dispatch, ceil_div, fold, shader
 
 VERSION = 1
-SHAPES = ((256, 1), (256, 4), (64, 16), (16, 256))
+SHAPES = ((256, 1), (256, 4), (256, 16), (8, 256))
 """Threads in a workgroup, and vectors for each thread."""
 
 

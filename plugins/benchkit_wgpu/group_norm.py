@@ -1,11 +1,12 @@
 """The fused GroupNorm and SkipGroupNorm: binds a call to the shaders that its geometry chooses."""
 
+import struct
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import benchkit
 from benchkit_shapes.groups import Groups, require_dense
-from benchkit_wgpu.group_norm_geometry import Columns, Merge, Words, merges, plan
+from benchkit_wgpu.group_norm_geometry import Columns, Words, merges, plan
 from benchkit_wgpu.launch import DTYPES, Dispatch, View, ceil_div, fold, shader
 
 MOMENTS_BYTES = 16
@@ -19,8 +20,13 @@ def fused(op: str) -> benchkit.Kernel:
         "wgpu",
         "fused",
         prepare,
-        tunables={"WORKGROUP_SIZE": [256, 128, 64], "THREADS": [65536, 262144, 16384, 2048]},
-        device_defaults={"software": {"WORKGROUP_SIZE": 64, "THREADS": 2048}},
+        tunables={
+            "WORKGROUP_SIZE": [256, 128, 64],
+            "THREADS": [65536, 262144, 4096],
+            "STACK": [1, 8],
+            "HALF_BY_BITS": [0, 1],
+        },
+        device_defaults={"software": {"THREADS": 4096, "STACK": 8, "HALF_BY_BITS": 1}},
     )
 
 
@@ -32,10 +38,11 @@ def prepare(call: benchkit.Call) -> list[Dispatch]:
             raise benchkit.Unsupported(f"this kernel reads {', '.join(DTYPES)}, not {dtype}")
     if p.size > MAX_ELEMENTS:
         raise benchkit.Unsupported(f"{p.size:,} elements are past the {MAX_ELEMENTS:,} that 32-bit indices reach")
-    for name, value in call.config.items():
+    sizes = {name: call.config[name] for name in ("WORKGROUP_SIZE", "THREADS", "STACK")}
+    for name, value in sizes.items():
         if not isinstance(value, int) or value < 1:
             raise benchkit.Unsupported(f"{name} must be a positive integer, not {value!r}")
-    geometry = plan(p, call.config["WORKGROUP_SIZE"], call.config["THREADS"])
+    geometry = plan(p, *sizes.values())
     return by_columns(call, p, geometry) if isinstance(geometry, Columns) else by_words(call, p, geometry)
 
 
@@ -73,7 +80,8 @@ def reduction(call: benchkit.Call, sets: int, parts: int) -> tuple[View, list[Di
     source, launch = shader("elements", "moments", "merge"), []
     for level in merges(sets, parts, call.config["WORKGROUP_SIZE"]):
         merged = call.device.scratch(sets * level.merged * MOMENTS_BYTES)
-        launch.append(spread(call, source, "merge_parts", [last, merged], level.threads, constants(level)))
+        sizes = call.device.uniform(struct.pack("<3I", level.sets, level.parts, level.merged))
+        launch.append(spread(call, source, "merge_parts", [last, merged, sizes], level.threads, {"TEAM": level.team}))
         last = merged
     return first, launch, last
 
@@ -81,9 +89,9 @@ def reduction(call: benchkit.Call, sets: int, parts: int) -> tuple[View, list[Di
 def spread(
     call: benchkit.Call, source: str, entry: str, bindings: Sequence[View | None], threads: int, given: dict[str, float]
 ) -> Dispatch:
-    size = call.config["WORKGROUP_SIZE"]
-    grid = fold(ceil_div(threads, size))
-    dispatch: Dispatch = call.device.dispatch(source, entry, bindings, grid, given | {"WORKGROUP_SIZE": size})
+    tuned = {name: call.config[name] for name in ("WORKGROUP_SIZE", "HALF_BY_BITS")}
+    grid = fold(ceil_div(threads, tuned["WORKGROUP_SIZE"]))
+    dispatch: Dispatch = call.device.dispatch(source, entry, bindings, grid, given | tuned)
     return dispatch
 
 
@@ -97,7 +105,7 @@ def sum_output(call: benchkit.Call) -> View:
     return s
 
 
-def constants(geometry: Columns | Words | Merge) -> dict[str, float]:
+def constants(geometry: Columns | Words) -> dict[str, float]:
     return {name.upper(): value for name, value in asdict(geometry).items()}
 
 

@@ -1,4 +1,4 @@
-"""How a group norm is shared out among threads. The fields are the shaders' constants, in lower case."""
+"""How a group norm is shared out among threads. Fields have the names that the shaders use."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from benchkit_wgpu.launch import ceil_div
 SMALL = 1 << 17
 """Up to this many elements, a second and a third dispatch cost more than wide loads save."""
 WARP = 32
-MAX_STEPS = 256
+MAX_STEPS = 64
 """No loop is longer. Rounding errors grow with a serial sum, and llvmpipe cuts long loops short."""
 MIN_STEPS = 4
 """Enough rows to pay for loading a column's weights and writing its moments."""
@@ -26,6 +26,7 @@ class Columns:
     steps: int
     lanes: int
     band: int
+    stack: int
     unit: int
 
     def threads(self, p: Groups) -> int:
@@ -68,13 +69,16 @@ def team_for(values: int, workgroup_size: int) -> int:
     return math.gcd(workgroup_size, 1 << (ceil_div(values, MIN_STEPS) - 1).bit_length())
 
 
-def columns(p: Groups, threads: int) -> Columns:
+def columns(p: Groups, threads: int, stack: int) -> Columns:
     across, rows = (p.channels // 8, p.pixels) if p.channels_last else (p.channels, p.pixels // 8)
     steps = min(max(p.size // 8 // threads, MIN_STEPS), MAX_STEPS)
-    band = min(ceil_div(WARP, across) if p.channels_last else WARP, rows // MIN_STEPS)
+    coalesced = ceil_div(WARP, across) if p.channels_last else WARP
+    band = min(stack if stack > 1 else coalesced, rows // MIN_STEPS)
     bands = ceil_div(rows, band * steps)
-    unit = math.gcd(p.per_group, 8) if p.channels_last else 8
-    return Columns(across, rows, ceil_div(rows, band * bands), band * bands, band, unit)
+    steps, lanes = ceil_div(rows, band * bands), band * bands
+    if p.channels_last:
+        return Columns(across, rows, steps, lanes, band, band if stack > 1 else 1, math.gcd(p.per_group, 8))
+    return Columns(across, rows, steps, lanes, band, lanes, 8)
 
 
 def words(p: Groups, workgroup_size: int) -> Words:
@@ -85,13 +89,15 @@ def words(p: Groups, workgroup_size: int) -> Words:
     return Words(run, run_slots, slots, ceil_div(slots, team * TEAM_STEPS), team)
 
 
-def plan(p: Groups, workgroup_size: int, threads: int) -> Columns | Words:
-    """`threads` is about how many it takes to fill the device."""
+def plan(p: Groups, workgroup_size: int, threads: int, stack: int) -> Columns | Words:
+    """`threads` is about how many it takes to fill the device. A `stack` of 1 asks for coalesced loads."""
     inner, rows = (p.channels, p.pixels) if p.channels_last else (p.pixels, p.pixels // 8)
     by_words = words(p, workgroup_size)
-    if inner % 8 or rows < MIN_STEPS or (p.size <= SMALL and by_words.parts == 1):
+    if inner % 8 or rows < MIN_STEPS:
         return by_words
-    return columns(p, threads)
+    by_columns = columns(p, threads, stack)
+    bulky = by_columns.steps * by_columns.unit < 8  # its moments would take more room than the tensor
+    return by_words if by_words.parts == 1 and (p.size <= SMALL or bulky) else by_columns
 
 
 def merges(sets: int, parts: int, workgroup_size: int) -> list[Merge]:

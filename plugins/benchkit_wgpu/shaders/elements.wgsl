@@ -6,6 +6,9 @@ const FLOAT32 = 0u;
 const FLOAT16 = 1u;
 const BFLOAT16 = 2u;
 
+// Convert float16 by integer arithmetic, for drivers that emulate the built-ins with branches.
+override HALF_BY_BITS: bool = false;
+
 // Eight adjacent elements: one 16-byte vector of a 16-bit type, or two of float32.
 alias Eight = mat2x4f;
 
@@ -23,8 +26,27 @@ fn vectors_of(dtype: u32, i: u32) -> vec2u {
     return select(vec2(i), vec2(2u * i, 2u * i + 1u), dtype == FLOAT32);
 }
 
+// From the top 16 bits. No step makes a float32 subnormal, since a device may flush those.
+fn widen_half(top: vec2u) -> vec2f {
+    // The exponent goes to the top of float32's range, where 31 is still infinity or NaN, and is scaled back.
+    let size = bitcast<vec2f>(((top >> vec2(3u)) & vec2(0x0fffe000u)) | vec2(0x70000000u)) * 0x1p-112f;
+    // A subnormal has gained a leading 1. Taking that away gives the smaller number for subnormals alone.
+    return bitcast<vec2f>(bitcast<vec2u>(min(size, size + size - 0x1p-14f)) | (top & vec2(0x80000000u)));
+}
+
+// To the low 16 bits, by the same steps backwards. It rounds subnormals, and leaves the rest to `nearest`.
+fn narrow_half(v: vec2f) -> vec2u {
+    let size = bitcast<vec2i>(abs(v));
+    let bits = min(max(size, bitcast<vec2i>(abs(v) * 0.5 + 0x1.002p-15f)), vec2(0x47800000));
+    let half = select((bits - 0x38000000) >> vec2(13u), vec2(0x7e00), size > vec2(0x7f800000));
+    return bitcast<vec2u>(half) | ((bitcast<vec2u>(v) >> vec2(16u)) & vec2(0x8000u));
+}
+
 // A float32 fills its word, and comes back twice.
 fn unpack2(dtype: u32, word: u32) -> vec2f {
+    if dtype == FLOAT16 && HALF_BY_BITS {
+        return widen_half(vec2(word << 16u, word));
+    }
     if dtype == FLOAT16 {
         return unpack2x16float(word);
     }
@@ -64,6 +86,10 @@ fn nearest8(dtype: u32, v: Eight) -> Eight {
 }
 
 fn pack2(dtype: u32, v: vec2f) -> u32 {
+    if dtype == FLOAT16 && HALF_BY_BITS {
+        let halves = narrow_half(v);
+        return halves.x | (halves.y << 16u);
+    }
     if dtype == FLOAT16 {
         return pack2x16float(v);
     }

@@ -1,6 +1,6 @@
 // SkipGroupNorm on large tensors whose innermost axis is a multiple of 8, in 16-byte loads and stores.
 // A thread keeps one column (8 channels in NHWC, one in NCHW) for up to STEPS rows (a pixel in NHWC, 8 in NCHW),
-// so its weights stay in registers and it meets no barrier. Adjacent threads touch adjacent memory.
+// so its weights stay in registers and it meets no barrier. On a GPU, a warp touches adjacent memory.
 //   measure    adds, writes S, and leaves Welford moments for each UNIT of a column's elements
 //   merge.wgsl reduces those, which lie group by group, to one for each group
 //   apply      normalises. Where S was written, it is bound as x, with no skip or bias.
@@ -11,6 +11,7 @@ override ROWS: u32;
 override STEPS: u32;
 override LANES: u32;  // threads that share a column
 override BAND: u32;  // lanes that take adjacent rows, so that a warp's loads join up
+override STACK: u32;  // adjacent threads that share a column; it divides LANES
 override UNIT: u32;  // adjacent elements of an Eight that are always in one group: 1, 2, 4 or 8
 
 @group(0) @binding(0) var<storage> x: array<vec4u>;
@@ -34,8 +35,8 @@ struct Walk {
 
 fn walk_of(thread: u32) -> Walk {
     let item = thread / (COLUMNS * LANES);
-    let column = select(thread / LANES, thread, CHANNELS_LAST) % COLUMNS;
-    let lane = select(thread, thread / COLUMNS, CHANNELS_LAST) % LANES;
+    let column = thread / STACK % COLUMNS;
+    let lane = thread / (COLUMNS * STACK) * STACK % LANES + thread % STACK;
     let row = lane / BAND * BAND * STEPS + lane % BAND;
     let top = item * COLUMNS * ROWS + select(column * ROWS, column, CHANNELS_LAST);
     let pitch = select(1u, COLUMNS, CHANNELS_LAST);

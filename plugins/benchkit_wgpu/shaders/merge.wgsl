@@ -1,25 +1,29 @@
-// One level of a reduction. Each of SETS sets has PARTS adjacent moments, which become MERGED: a team takes
-// every MERGED-th run of TEAM parts. Follows elements.wgsl and moments.wgsl.
+// One level of a reduction. Each set has `parts` adjacent moments, which become `merged`, one for each team.
+// The sizes are a uniform, so that most cases share one pipeline. Follows elements.wgsl and moments.wgsl.
 
-override SETS: u32;
-override PARTS: u32;
-override MERGED: u32;
+struct Level {
+    sets: u32,
+    parts: u32,
+    merged: u32,
+}
 
 @group(0) @binding(0) var<storage> parts: array<Moments>;
 @group(0) @binding(1) var<storage, read_write> merged: array<Moments>;
+@group(0) @binding(2) var<uniform> level: Level;
 
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn merge_parts(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) grid: vec3u) {
     let thread = thread_index(id, grid, WORKGROUP_SIZE);
-    let owner = thread / (MERGED * TEAM);
+    let sharers = level.merged * TEAM;
+    let owner = thread / sharers;
     var total = Moments();
-    if owner < SETS {
-        for (var i = thread % (MERGED * TEAM); i < PARTS; i += MERGED * TEAM) {
-            total = merge(total, parts[owner * PARTS + i]);
+    if owner < level.sets {
+        for (var i = thread % sharers; i < level.parts; i += sharers) {
+            total = merge(total, parts[owner * level.parts + i]);
         }
     }
     total = merge_team(total, id.x % WORKGROUP_SIZE);
-    if owner < SETS && thread % TEAM == 0u {
+    if owner < level.sets && thread % TEAM == 0u {
         merged[thread / TEAM] = total;
     }
 }
