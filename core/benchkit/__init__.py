@@ -1,23 +1,65 @@
 """Check, time and track GPU kernels. The names in `__all__` are the whole public API."""
 
-from benchkit.errors import BadInput, Unavailable, Unsupported
-from benchkit.plugin.hooks import hookimpl
-from benchkit.plugin.types import Backend, Call, Device, DeviceInfo, Kernel, Sample
-from benchkit.spec.layout import Array, Layout
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from benchkit.api import Session, check, run
+    from benchkit.errors import BadInput, Unavailable, Unsupported
+    from benchkit.ops.base import Block, Op
+    from benchkit.plugin.hooks import hookimpl
+    from benchkit.plugin.types import Backend, Call, Device, DeviceInfo, Kernel, Sample
+    from benchkit.results.files import Results, read
+    from benchkit.results.record import Record
+    from benchkit.spec.case import Case
+    from benchkit.spec.layout import Array, Layout
+
+# Names load on first use: every pytest session imports this package, and every worker needs only a few.
+_HOMES = {
+    "api": ("Session", "check", "run"),
+    "errors": ("BadInput", "Unavailable", "Unsupported"),
+    "ops.base": ("Block", "Op"),
+    "plugin.hooks": ("hookimpl",),
+    "plugin.types": ("Backend", "Call", "Device", "DeviceInfo", "Kernel", "Sample"),
+    "results.files": ("Results", "read"),
+    "results.record": ("Record",),
+    "spec.case": ("Case",),
+    "spec.layout": ("Array", "Layout"),
+}
 
 __all__ = [
     "Array",
     "Backend",
     "BadInput",
+    "Block",
     "Call",
+    "Case",
     "Device",
     "DeviceInfo",
     "Kernel",
     "Layout",
+    "Op",
+    "Record",
+    "Results",
     "Sample",
+    "Session",
     "Unavailable",
     "Unsupported",
+    "check",
     "hookimpl",
+    "read",
+    "run",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(f"benchkit.{home}"), name))
+        raise AttributeError(f"module 'benchkit' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -86,6 +86,8 @@ class Device(ABC):
 
     tick: float = 0.0
     """The resolution of the device's clock in seconds, if it has one."""
+    max_batch: int = 10_000
+    """The most launches that one `run` should be given."""
 
     def __init__(self, info: DeviceInfo) -> None:
         self.info = info
@@ -129,6 +131,10 @@ class Device(ABC):
         version, to be raised when its speed changes, since history is corrected by it.
         """
         return ()
+
+    def profile(self, launch: Any, label: str) -> None:
+        """One launch for an outside profiler, inside a named range if the backend has them, and nothing else."""
+        self.run(launch, 1)
 
 
 class Backend(ABC):

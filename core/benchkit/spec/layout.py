@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,18 +16,12 @@ ITEMSIZE = {**FLOATS, **INTEGERS, "bool": 1}
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
+        import_module("ml_dtypes")  # which registers the name; it is slow to load
     return np.dtype(name)
 
 
 def float_limits(name: str) -> Any:
-    if name == "bfloat16":
-        import ml_dtypes
-
-        return ml_dtypes.finfo(name)
-    return np.finfo(name)
+    return (import_module("ml_dtypes") if name == "bfloat16" else np).finfo(name)
 
 
 def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:

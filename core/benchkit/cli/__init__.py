@@ -1,0 +1,49 @@
+"""The command line: one thin file per command. Each imports what it needs only when it runs."""
+
+import io
+import os
+import signal
+import sys
+
+import typer
+
+import benchkit
+from benchkit.cli import doctor, listing, run
+from benchkit.cli.messages import complain
+from benchkit.errors import BadInput, Unavailable
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(run.run)
+app.command()(run.check)
+app.command("list")(listing.list_installed)
+app.command()(doctor.doctor)
+
+
+def print_version(asked: bool) -> None:
+    if asked:
+        print(f"benchkit {benchkit.__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+def top(_: bool = typer.Option(False, "--version", callback=print_version, help="Print the version.")) -> None:
+    """Check, time and track GPU kernels.
+
+    Exit status: 0 nothing failed, 1 a kernel failed or regressed, 2 bad input, 3 nothing could run.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="benchkit")
+    except (BadInput, Unavailable) as refusal:
+        for fault in refusal.args:
+            complain("error", str(fault))
+        sys.exit(2 if isinstance(refusal, BadInput) else 3)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)

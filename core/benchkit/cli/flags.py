@@ -1,0 +1,71 @@
+"""The flags that several commands share. Each parameter is named for the option that it sets."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Command = Callable[..., None]
+
+
+def flag(name: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+
+
+Specs = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[SPEC]...", help="Files, or names of bundled specs. Default: skip_group_norm."),
+]
+Plugins = Annotated[list[str] | None, flag("--plugin", "FILE.py", "Load a plugin from a file. Repeatable.")]
+Backends = Annotated[
+    list[str] | None,
+    flag("--backend", "NAME[:DEVICE]", "Repeatable; default wgpu. DEVICE is an index or part of a name."),
+]
+
+
+def judging(
+    backends: Backends = None,
+    kernels: Annotated[
+        list[str] | None, flag("--kernel", "NAME", "Repeatable. Default: the op's default kernels.")
+    ] = None,
+    plugins: Plugins = None,
+    op: Annotated[str | None, flag("--op", "OP", "The op, where the spec names none.")] = None,
+    preset: Annotated[str | None, flag("--preset", "NAME|all", "Default: smoke if the spec has it, else all.")] = None,
+    match: Annotated[str | None, flag("-k", "TEXT", "Only cases whose name contains this.")] = None,
+    tunables: Annotated[list[str] | None, flag("--set", "TUNABLE=VALUE", "Fix a tunable. Repeatable.")] = None,
+    timeout: Annotated[float | None, flag("--timeout", "SECONDS", "Per kernel and case. Default: 120.")] = None,
+    rtol: Annotated[float | None, flag("--rtol", "R", "Replace the bound by atol + rtol·|wanted|.")] = None,
+    atol: Annotated[float | None, flag("--atol", "A", "See --rtol.")] = None,
+    probe_seed: Annotated[int | None, flag("--probe-seed", "N", "Repeat the probe of an earlier record.")] = None,
+    json: Annotated[Path | None, flag("--json", "FILE", "Write the results as pytest-benchmark JSON.")] = None,
+    resume: Annotated[bool, flag("--resume", None, "Keep what an unfinished run of this command had done.")] = False,
+    verbose: Annotated[bool, flag("--verbose", None, "Show what kernels and drivers print.")] = False,
+) -> None: ...
+
+
+def timing(
+    max_time: Annotated[
+        float | None, flag("--max-time", "SECONDS", "Sampling per kernel and case. Default: 1.")
+    ] = None,
+    cache: Annotated[str | None, flag("--cache", "cold|warm", "Default: cold on a GPU, warm elsewhere.")] = None,
+) -> None: ...
+
+
+def takes(*groups: Command) -> Callable[[Command], Command]:
+    """Adds the groups' flags to a command, which gets them all as keywords."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**values: Any) -> None:
+            command(**{name: value for name, value in values.items() if value is not None})
+
+        found = [p for function in (*groups, command) for p in inspect.signature(function).parameters.values()]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in found if p.kind != p.VAR_KEYWORD]
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+        return wrapper
+
+    return decorate

@@ -1,0 +1,35 @@
+"""Warnings, errors and progress. They go to stderr."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+
+def complain(kind: str, text: str) -> None:
+    from benchkit.report.page import visible
+
+    print(f"{kind}: {visible(text)}", file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    complain("note" if text.startswith("waiting") else "warning", text)
+
+
+@contextlib.contextmanager
+def progress(total: int) -> Iterator[Callable[[str], None]]:
+    """A bar on a terminal and a line per step in a pipe. Call what it gives with the text of a finished step."""
+    from benchkit.report.page import console, visible
+
+    if not sys.stderr.isatty():
+        steps = iter(range(1, sys.maxsize))
+        yield lambda text: print(f"[{next(steps)}/{total}] {visible(text)}", file=sys.stderr, flush=True)
+        return
+
+    from rich import progress as bars
+
+    label = bars.TextColumn("{task.description}", markup=False)
+    columns = bars.BarColumn(20), bars.MofNCompleteColumn(), bars.TimeElapsedColumn(), label
+    # Drawn seldom: on a small machine the bar competes with the kernel that is being timed.
+    with bars.Progress(*columns, console=console(stderr=True), transient=True, refresh_per_second=1) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda text: bar.update(task, advance=1, description=visible(text)[:60])

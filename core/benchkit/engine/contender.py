@@ -1,0 +1,40 @@
+"""A kernel, with a config, on a device."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from benchkit.plugin.sources import BackendEntry, KernelEntry
+from benchkit.plugin.types import DeviceInfo
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A device of a backend."""
+
+    backend: BackendEntry
+    info: DeviceInfo
+
+    def __str__(self) -> str:
+        return f"{self.backend.name}:{self.info.id}"
+
+
+@dataclass(frozen=True)
+class Contender:
+    seat: Seat
+    kernel: KernelEntry
+    config: Mapping[str, Any] = field(default_factory=dict)
+    choice: Literal["default", "set", "tuned"] = "default"
+    baseline: "Contender | None" = None
+    declined: str | None = None
+    """Why it cannot even try."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.seat.backend.name}/{self.kernel.name}"
+
+    @property
+    def worker(self) -> tuple[str, ...]:
+        """Contenders with the same key share a process."""
+        return (str(self.seat),)

@@ -1,0 +1,108 @@
+"""From the user's words for backends, devices and kernels to each case's contenders."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from benchkit.engine.contender import Contender, Seat
+from benchkit.engine.lab import Lab
+from benchkit.engine.options import Options
+from benchkit.errors import Unavailable, suggest
+from benchkit.ops.resolve import covers
+from benchkit.plugin.sources import KernelEntry
+from benchkit.plugin.types import DeviceInfo
+from benchkit.spec.case import Case
+from benchkit.spec.faults import Faults
+
+
+def choose_device(backend: str, word: str, devices: Sequence[DeviceInfo]) -> DeviceInfo:
+    if not word:
+        for info in devices:
+            if info.kind != "emulator":
+                return info
+        hints = [f"; --backend {backend}:{info.id} checks kernels on the CPU, without timing them" for info in devices]
+        raise Unavailable(f"backend {backend} found no GPU{''.join(hints)} (`benchkit doctor` says what is missing)")
+    by_id = [info for info in devices if word.lower() in (info.id.lower(), info.id.lower().partition(":")[0])]
+    by_index = [info for index, info in enumerate(devices) if word == str(index) and info.kind != "emulator"]
+    for info in (
+        by_id or by_index or [info for info in devices if word.lower() in info.name.lower() and not word.isdigit()]
+    ):
+        return info
+    listed = ", ".join(f"{backend}:{info.id} ({info.name})" for info in devices) or "none"
+    raise Unavailable(f"backend {backend} has no device {word!r}; it has: {listed}")
+
+
+class Lineup:
+    def __init__(self, lab: Lab, options: Options) -> None:
+        self.options, catalog = options, lab.catalog
+        words = [word.partition(":") for word in options.backends or ["wgpu"]]
+        baseline_word, _, self.baseline_kernel = (options.baseline or "").partition("/")
+        baseline = baseline_word.partition(":")
+        if baseline_word and (baseline[2] or baseline[0] not in (name for name, _, _ in words)):
+            words.append(baseline)
+        backends = {name: catalog.backend(name) for name, _, _ in words}
+        self.kernels = [kernel for kernel in catalog.kernels.values() if kernel.backend in backends]
+        self.require_known_names(list(catalog.kernels.values()), baseline[0])
+
+        def seat(name: str, word: str) -> Seat:
+            return Seat(backends[name], choose_device(name, word, lab.devices(backends[name])))
+
+        seats = [seat(name, word) for name, _, word in words]
+        self.seats = list({str(seat): seat for seat in seats}.values())
+        matching = [seat for seat in seats if seat.backend.name == baseline[0]]
+        self.baseline_seat = matching[-1 if baseline[2] else 0] if matching else None
+
+    def require_known_names(self, everywhere: Sequence[KernelEntry], baseline_backend: str) -> None:
+        faults, names = Faults(), {kernel.name for kernel in self.kernels}
+        for name in set(self.options.kernels) - names:
+            homes = sorted({kernel.backend for kernel in everywhere if kernel.name == name})
+            hint = f"it is one of --backend {' and '.join(homes)}" if homes else suggest(name, sorted(names))
+            faults.errors.append(f"--kernel: no kernel {name!r} on this backend; {hint}")
+        if self.baseline_kernel:
+            known = sorted({kernel.name for kernel in self.kernels if kernel.backend == baseline_backend})
+            hint = suggest(self.baseline_kernel, known)
+            faults.require(self.baseline_kernel in known, f"--baseline: no kernel {self.baseline_kernel!r}; {hint}")
+        faults.settle()
+
+    def require_tunables(self, cases: Sequence[Case]) -> None:
+        kernels = [k for op in {case.op for case in cases} for seat in self.seats for k in self.kernels_for(op, seat)]
+        faults = Faults()
+        for name, value in self.options.tunables.items():
+            usual = [v for kernel in kernels for v in kernel.tunables.get(name, ())]
+            known = sorted({name for kernel in kernels for name in kernel.tunables})
+            if faults.require(usual, f"--set: no chosen kernel has a tunable {name!r}; {suggest(name, known)}"):
+                faults.require(is_like(value, usual), f"--set {name}: {value!r} is not like {usual[0]!r}")
+        faults.settle()
+
+    def kernels_for(self, op: str, seat: Seat) -> list[KernelEntry]:
+        """The named kernels, or on a backend that has none of them, the default ones."""
+        own = [kernel for kernel in self.kernels if kernel.backend == seat.backend.name]
+        named = [kernel for name in dict.fromkeys(self.options.kernels) for kernel in own if kernel.name == name]
+        chosen = named or [kernel for kernel in own if kernel.default]
+        if seat == self.baseline_seat:
+            chosen += [kernel for kernel in own if kernel.name == self.baseline_kernel and kernel not in chosen]
+        return [kernel for kernel in chosen if covers(kernel.op, op)]
+
+    def contenders(self, case: Case) -> list[Contender]:
+        contenders = []
+        for seat in self.seats:
+            kernels = self.kernels_for(case.op, seat)
+            contenders += [self.configured(seat, kernel) for kernel in kernels]
+            if not kernels:
+                absent = KernelEntry(case.op, seat.backend.name, "none", seat.backend.source)
+                contenders.append(Contender(seat, absent, declined=f"no chosen kernel for {case.op} on this backend"))
+        return contenders
+
+    def configured(self, seat: Seat, kernel: KernelEntry) -> Contender:
+        given = {name: value for name, value in self.options.tunables.items() if name in kernel.tunables}
+        return Contender(seat, kernel, kernel.defaults(seat.info.kind) | given, "set" if given else "default")
+
+    def with_baseline(self, contenders: list[Contender]) -> list[Contender]:
+        for baseline in contenders:
+            if baseline.seat == self.baseline_seat and self.baseline_kernel in ("", baseline.kernel.name):
+                return [c if c is baseline else replace(c, baseline=baseline) for c in contenders]
+        return contenders
+
+
+def is_like(value: Any, usual: Sequence[Any]) -> bool:
+    return any(type(value) is type(other) or (type(value), type(other)) == (int, float) for other in usual)

@@ -1,0 +1,56 @@
+"""Everything that a user can choose about a run."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from benchkit.spec.faults import Faults
+
+DEFAULT_TIMEOUT = 120.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each is the command line's option of the same name; docs/cli.md describes them."""
+
+    backends: Sequence[str] = ()
+    kernels: Sequence[str] = ()
+    plugins: Sequence[str | Path] = ()
+    op: str | None = None
+    preset: str | None = None
+    match: str | None = None
+    tunables: Mapping[str, Any] = field(default_factory=dict)
+    timeout: float | None = None
+    rtol: float | None = None
+    atol: float | None = None
+    probe_seed: int | None = None
+    dump: Path | None = None
+    max_time: float = 1.0
+    cache: str | None = None
+    baseline: str | None = None
+    profile: bool = False
+    tuned: bool = False
+    budget: int = 48
+    storage: Path = Path(".benchmarks")
+    resume: bool = False
+    verbose: bool = False
+
+    def __post_init__(self) -> None:
+        faults = Faults()
+        for name in ("backends", "kernels", "plugins"):
+            if isinstance(getattr(self, name), str | Path):
+                object.__setattr__(self, name, [getattr(self, name)])
+        for flag, value in {"--timeout": self.timeout, "--max-time": self.max_time, "--budget": self.budget}.items():
+            faults.require(value is None or 0 < value < 1e6, f"{flag}: should be above 0 and finite, not {value}")
+        for flag, value in {"--rtol": self.rtol, "--atol": self.atol, "--probe-seed": self.probe_seed}.items():
+            faults.require(value is None or 0 <= value < math.inf, f"{flag}: should be 0 or more, not {value}")
+        faults.require(self.cache in (None, "cold", "warm"), f"--cache: should be cold or warm, not {self.cache!r}")
+        faults.settle()
+
+    @property
+    def tolerance(self) -> dict[str, float] | None:
+        if self.rtol is None and self.atol is None:
+            return None
+        return {"rtol": self.rtol or 0.0, "atol": self.atol or 0.0}

@@ -1,0 +1,141 @@
+"""The table of one run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from benchkit.report import numbers
+from benchkit.report.numbers import counted
+from benchkit.report.page import Grid, Line, Page
+from benchkit.results.record import Record
+from benchkit.results.stats import geometric_mean
+
+STYLES = {"ok": "green", "unsupported": "yellow"}
+KINDS = {
+    "software": "software adapter: its times do not predict a GPU's",
+    "emulator": "emulator: checked, never timed",
+    "cpu": "CPU",
+    "gpu": "GPU",
+}
+UNITS = {"bandwidth": "GB/s", "flops": "GFLOP/s"}
+MAX_REASONS, MAX_DETAIL = 40, 12
+
+T = TypeVar("T")
+K = TypeVar("K")
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def labeller(records: Sequence[Record]) -> Callable[[Record], str]:
+    """Names a contender, and its device too where its backend ran on several."""
+    devices = Counter(backend for backend, _ in {(r.backend, r.device.name) for r in records})
+    return lambda r: r.contender + (f" on {r.device.name}" if devices[r.backend] > 1 else "")
+
+
+def status(record: Record) -> Line:
+    return Line(record.status, STYLES.get(record.status, "bold red"))
+
+
+def run_page(records: Sequence[Record], left_out: str = "") -> Page:
+    notes = {note: number for number, note in enumerate(dict.fromkeys(n for r in records for n in r.notes), 1)}
+    return [
+        *device_lines(records),
+        Line(),
+        table(records, notes),
+        Line(),
+        *([Line("* primary case", "dim")] if any(record.primary for record in records) else []),
+        *(Line(f"[{number}] {note}", "dim") for note, number in notes.items()),
+        *reasons(records),
+        *speedups(records),
+        Line(f"{tally(records)}{left_out}", "bold"),
+    ]
+
+
+def device_lines(records: Sequence[Record]) -> Iterable[Line]:
+    for (backend, name), own in grouped(records, lambda r: (r.backend, r.device.name)).items():
+        device = own[0].device
+        yield Line(f"{backend}: {name}" + (f", {device.driver}" if device.driver else ""), "bold")
+        modes = sorted({f"{r.clock} clock, {r.cache} cache" for r in own if r.median})
+        yield Line(
+            f"  {'; '.join([KINDS.get(device.kind, device.kind), *modes])}", "yellow" * (device.kind == "software")
+        )
+
+
+def table(records: Sequence[Record], notes: dict[str, int]) -> Grid:
+    label, metrics = labeller(records), list(dict.fromkeys(kind for record in records for kind in record.metrics))
+    single = len({label(record) for record in records}) == 1
+    units = [f">{UNITS.get(kind, f'G {kind}/s')}" for kind in metrics]
+    first = f"case ({label(records[0])})" if single else "case, kernel"
+    grid = Grid([first, "status", ">time", ">spread", *units, ">roof", ">speedup (95%)", "notes"])
+    for case, own in grouped(records, lambda record: record.case).items():
+        name = Line(f"{case} *", "bold") if own[0].primary else Line(case)
+        if not single:
+            grid.rows.append([name])
+        for r in own:
+            grid.rows.append(
+                [
+                    name if single else f"  {label(r)}",
+                    status(r),
+                    numbers.duration(r.median),
+                    numbers.spread(r),
+                    *(numbers.giga(r, kind) for kind in metrics),
+                    numbers.share(r.roof_fraction),
+                    numbers.times(r.speedup.value, r.speedup.low, r.speedup.high) if r.speedup else "",
+                    Line(",".join(str(notes[note]) for note in r.notes), "dim"),
+                ]
+            )
+    return grid
+
+
+def reasons(records: Sequence[Record]) -> Iterable[Line]:
+    label = labeller(records)
+    others = sorted((record for record in records if record.status != "ok"), key=lambda record: not record.failed)
+    groups = list(grouped(others, lambda r: (label(r), r.status, r.reason)).values())
+    for first, *rest in groups[:MAX_REASONS]:
+        more = f" and {counted(len(rest), 'other case')}" if rest else ""
+        yield Line(f"{first.status}: {label(first)}, {first.case}{more}", status(first).style)
+        yield Line(f"  {first.reason}")
+        if first.failed and first.detail and len(groups) <= 5:
+            yield from (Line(f"    {line}", "dim") for line in telling_part(first.detail)[-MAX_DETAIL:])
+    if len(groups) > MAX_REASONS:
+        yield Line(f"... and {len(groups) - MAX_REASONS} more; `benchkit failures FILE` groups those of --json FILE")
+
+
+def telling_part(detail: str) -> list[str]:
+    """What a kernel or its compiler printed, without the Python frames that the record keeps."""
+    lines, in_frames = [], False
+    for line in detail.splitlines():
+        starts = line.startswith(("Traceback (most", "Current thread", "Thread 0x", "Stack (most"))
+        in_frames = starts or (in_frames and line.startswith(" "))
+        if (
+            line.strip()
+            and not in_frames
+            and not line.startswith(("Extension modules:", "During handling", "The above"))
+        ):
+            lines.append(line.expandtabs())
+    return lines if len(lines) > 1 else []
+
+
+def speedups(records: Sequence[Record]) -> Iterable[Line]:
+    """Only over the cases that every compared kernel passed, so that none gains by failing a hard one."""
+    label = labeller(records)
+    compared = grouped((r for r in records if r.speedup), label)
+    common = set.intersection(*({r.case for r in own} for own in compared.values())) if compared else set()
+    if compared and not common:
+        yield Line("no geometric mean: there is no case that every kernel passed")
+    for name, own in compared.items() if common else ():
+        found = [r.speedup for r in own if r.speedup and r.case in common]
+        mean, baselines = geometric_mean([s.value for s in found]), " or ".join(sorted({s.baseline for s in found}))
+        cases = f"geometric mean over the {counted(len(common), 'case')} that all passed"
+        yield Line(f"{name}: {numbers.figure(mean)}× the speed of {baselines} ({cases})")
+
+
+def tally(records: Sequence[Record]) -> str:
+    counts = Counter(record.status for record in records)
+    cases = counted(len({record.case for record in records}), "case")
+    return f"{cases}: " + ", ".join(f"{count:,} {status}" for status, count in counts.most_common())

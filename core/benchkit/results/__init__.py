@@ -1,0 +1,1 @@
+"""Records, their statistics, and the pytest-benchmark files that hold them."""

@@ -1,0 +1,125 @@
+"""The one result format: a pytest-benchmark JSON file, with benchkit's records inside."""
+
+import json
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+import benchkit
+from benchkit.errors import BadInput
+from benchkit.results import atomic
+from benchkit.results.record import Record
+from benchkit.spec.text import parse_json, read_text
+
+FORMAT = 1
+
+
+class NewerFormat(BadInput):
+    """The file is sound, but a later benchkit wrote it."""
+
+
+@dataclass
+class Results:
+    """The records of one run."""
+
+    records: list[Record]
+    name: str = ""
+    """The file's name without `.json`, if it was read from one."""
+    when: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
+    commit: dict[str, Any] = field(default_factory=dict)
+    complete: bool = True
+
+    def write(self, path: str | Path) -> None:
+        atomic.write_text(Path(path), dumps(self))
+
+
+def entry_names(record: Record) -> dict[str, str]:
+    """pytest-benchmark knows nothing of devices, so they are in the names by which it groups and compares."""
+    variant = "" if record.choice == "default" else f" {record.variant}"
+    name = f"{record.case}[{record.contender}{variant} on {record.device.name}]"
+    return {
+        "group": f"{record.case} on {record.device.name}",
+        "name": name,
+        "fullname": f"{name} {record.clock} clock, {record.cache} cache, {record.case_digest}",
+    }
+
+
+def entry_of(record: Record, with_samples: bool) -> dict[str, Any]:
+    from pytest_benchmark.stats import Stats
+
+    stats = Stats()
+    stats.data = record.samples or [record.median]
+    numbers = record.stats or stats.as_dict() | {"iterations": record.iterations}
+    return {
+        **entry_names(record),
+        "params": {"case": record.case, "kernel": record.contender, "device": record.device.name},
+        "param": f"{record.case}-{record.contender}-{record.device.name}",
+        "extra_info": record.model_dump(mode="json"),
+        "options": {"timer": record.clock, "warmup": True, "disable_gc": True},
+        "stats": numbers | ({"data": record.samples} if with_samples and record.samples else {}),
+    }
+
+
+def own_section(records: Sequence[Record], complete: bool = True) -> dict[str, Any]:
+    untimed = [record.model_dump(mode="json") for record in records if record.median is None]
+    return {"format": FORMAT, "version": benchkit.__version__, "complete": complete, "untimed": untimed}
+
+
+def machine_info() -> dict[str, Any]:
+    names = ("node", "machine", "system", "release", "python_implementation", "python_version")
+    return {name: getattr(platform, name)() for name in names}
+
+
+def dumps(results: Results, with_samples: bool = True) -> str:
+    import pytest_benchmark
+    from pytest_benchmark.utils import get_commit_info
+
+    document = {
+        "machine_info": machine_info(),
+        "commit_info": results.commit or get_commit_info(Path.cwd().name),
+        "benchmarks": [entry_of(record, with_samples) for record in results.records if record.median is not None],
+        "datetime": results.when,
+        "version": pytest_benchmark.__version__,
+        "benchkit": own_section(results.records, results.complete),
+    }
+    return json.dumps(document) + "\n"
+
+
+def read(path: str | Path) -> Results:
+    """The results in a file that benchkit or its pytest plugin wrote."""
+    path = Path(path)
+    return from_document(parse_json(read_text(path), str(path)), path)
+
+
+def from_document(document: Any, path: Path) -> Results:
+    if not isinstance(document, dict) or not isinstance(document.get("benchmarks"), list):
+        raise BadInput(f"{path}: not a result file")
+    own = document.get("benchkit")
+    if not isinstance(own, dict):
+        raise BadInput(f"{path}: a pytest-benchmark file with no benchkit results in it")
+    if type(own.get("format")) is int and own["format"] > FORMAT:
+        raise NewerFormat(f"{path}: has format {own['format']}, and this benchkit reads up to {FORMAT}; upgrade it")
+    try:
+        if own["format"] != FORMAT:
+            raise BadInput(f"{path}: has the unknown format {own['format']!r:.20}")
+        # A pytest session may hold other people's benchmarks too.
+        ours = [entry for entry in document["benchmarks"] if "case_digest" in entry.get("extra_info", ())]
+        records = [*map(timed_record, ours), *map(Record.model_validate, own["untimed"])]
+        commit = dict(document.get("commit_info") or {})
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        raise BadInput(f"{path}: a damaged record: {'.'.join(map(str, error['loc']))}: {error['msg']}") from None
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise BadInput(f"{path}: a damaged result file ({type(error).__name__}: {error})") from None
+    return Results(records, path.stem, str(document.get("datetime", "")), commit, bool(own.get("complete", True)))
+
+
+def timed_record(entry: dict[str, Any]) -> Record:
+    stats = dict(entry["stats"])
+    beside = {"samples": stats.pop("data", []), "iterations": stats.get("iterations", 1), "stats": stats}
+    return Record.model_validate(entry["extra_info"] | beside | {"median": stats["median"]})

@@ -1,0 +1,148 @@
+"""The spec as it is written. Unknown keys are kept, so that the loader can warn of them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+from benchkit.errors import suggest
+from benchkit.spec.layout import ITEMSIZE
+
+MAX_RANK = 16
+
+
+def known_dtype(name: str) -> str:
+    if name not in ITEMSIZE:
+        raise ValueError(f"unknown dtype {name!r}; {suggest(name, ITEMSIZE)}")
+    return name
+
+
+def integral(value: Any) -> Any:
+    """JSON has one kind of number, so 64.0 is a whole one."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def dimension(value: Any) -> Any:
+    if not isinstance(value, str) and (type(integral(value)) is not int or not 0 <= value < 2**63):
+        raise ValueError(f"{value!r:.60} is not a whole number from 0 up, or an expression")
+    return integral(value)
+
+
+def amount(value: Any) -> Any:
+    if type(value) not in (str, int, float):
+        raise ValueError("must be a number or an expression")
+    return value
+
+
+def listed(value: Any) -> Any:
+    if isinstance(value, dict) and value.get("kind") == "values" and value.keys() == {"kind", "values"}:
+        value = value["values"]
+    if not isinstance(value, list):
+        raise ValueError('must be a flat list of numbers, or {"kind": "values", "values": [...]}')
+    for index, item in enumerate(value):
+        if not isinstance(item, int | float) and item not in ("NaN", "Infinity", "-Infinity"):
+            raise ValueError(f"must be a flat list of numbers, but item {index} is {item!r:.60}")
+    return [float(item) if isinstance(item, str) else item for item in value]
+
+
+def sweepable(value: Any) -> Any:
+    parts, kind = (list(value.values()), list) if isinstance(value, dict) else (value, dict)
+    if not (isinstance(parts, list) and parts and all(isinstance(part, kind) and part for part in parts)):
+        raise ValueError('must be like {"H": [8, 16]} or [{"H": 8}, {"H": 16}], with nothing empty')
+    return value
+
+
+def scalar(value: Any) -> Any:
+    if not isinstance(value, str | int | float):
+        raise ValueError("must be a number, a string, true or false")
+    return value
+
+
+def printable(text: str) -> str:
+    if any(0xD800 <= ord(letter) < 0xE000 for letter in text):
+        raise ValueError("holds half of a surrogate pair, which is not text")
+    return text
+
+
+def of_type(*names: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": list(names)})
+
+
+Text = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(printable)]
+Whole = Annotated[int, BeforeValidator(integral), Field(ge=-(2**63), le=2**63)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+DType = Annotated[str, AfterValidator(known_dtype), WithJsonSchema({"enum": list(ITEMSIZE)})]
+Dimension = Annotated[Any, AfterValidator(dimension), of_type("integer", "string")]
+Shape = Annotated[list[Dimension], Field(max_length=MAX_RANK)]
+Data = Annotated[Any, AfterValidator(listed), of_type("array", "object")]
+Tunable = Annotated[Any, AfterValidator(scalar), of_type("number", "string", "boolean")]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(strict=True, extra="allow")
+
+
+class Input(Part):
+    dtype: DType
+    shape: Shape
+    strides: Shape | None = Field(None, description="In elements. Permuted, gapped and zero strides are allowed.")
+    dist: Literal["normal", "uniform", "constant", "integers"] = "normal"
+    seed: Annotated[int, BeforeValidator(integral), Field(ge=0, lt=2**64)] | None = None
+    scale: Finite = 1.0
+    offset: Finite = 0.0
+    value: Annotated[Any, AfterValidator(lambda value: listed([value])[0]), of_type("number", "boolean")] = None
+    low: Whole = 0
+    high: Whole | None = Field(None, description="One more than the largest of the integers.")
+    data: Data = Field(None, description="The values, flat and row-major, instead of a distribution.")
+    file: Text | None = Field(None, description="A .npy file beside the spec, instead of a distribution.")
+
+
+class Output(Part):
+    dtype: DType | None = None
+    shape: Shape | None = None
+    dist: Literal["empty"] = "empty"
+    data: Data = Field(None, description="Values that a kernel must match as well as the reference.")
+    file: Text | None = None
+    tolerance: Annotated[Finite, Field(ge=0)] | None = None
+    relTolerance: Annotated[Finite, Field(ge=0)] | None = None
+
+
+class Metric(Part):
+    type: Text = Field(description="bandwidth (bytes), flops, or any other name.")
+    value: Annotated[Any, AfterValidator(amount), of_type("number", "string")] = Field(description="Per launch.")
+
+
+class Bench(Part):
+    primary: bool = False
+    metrics: list[Metric] = []
+
+
+class Entry(Part):
+    """One case, or one for each row of its sweep."""
+
+    name: Text
+    op: Text | None = None
+    preset: Text | None = None
+    provenance: Any = Field(None, description="Free-form notes.")
+    calls: dict[Text, Annotated[Whole, Field(ge=0)]] = Field({}, description="How often each model makes this call.")
+    vars: dict[str, Any] = Field({}, description="What expressions see as `args`.")
+    sweep: Annotated[Any, AfterValidator(sweepable), of_type("object", "array")] = None
+    attrs: dict[str, Any] = {}
+    arguments: Any = Field(None, description="For aten.* ops: the call, as a tree that names tensors of `inputs`.")
+    inputs: dict[Text, Input]
+    outputs: dict[Text, Output] = {}
+    bench: Bench = Bench()
+
+
+class Head(Part):
+    """The keys of a spec that are not its cases."""
+
+    schema_: str | None = Field(None, alias="$schema")
+    op: Text | None = None
+    provenance: Any = Field(None, description="Free-form notes.")
+    tunableSpace: dict[Text, Annotated[list[Tunable], Field(min_length=1)]] = {}
+
+
+class Spec(Head):
+    """A benchkit spec."""
+
+    cases: list[Entry] = Field(min_length=1)

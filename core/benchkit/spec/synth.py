@@ -1,0 +1,91 @@
+"""Input values that depend on seed, distribution and position alone.
+
+NumPy promises a stable stream only for its raw bit generators, and `log` and `cos` differ between processors
+in their last bit. So values come from PCG64's bits through a table and arithmetic that IEEE 754 fixes exactly.
+"""
+
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+
+from benchkit.spec.case import Drawn, Given
+from benchkit.spec.layout import FLOATS, Array, float_limits
+from benchkit.spec.tiles import for_each, tiles
+
+TAIL = 5.0
+
+
+@cache
+def quantiles() -> tuple[Array, Array]:
+    """The normal distribution's inverse at 2¹⁶ knots, and the step to the next knot per low bit."""
+    inverse = NormalDist().inv_cdf
+    lower = [-TAIL, *(inverse(i / 65536) for i in range(1, 32768))]
+    knots = np.array([*lower, 0.0, *(-z for z in reversed(lower))], np.float32)
+    return knots[:-1], np.diff(knots) / np.float32(65536)
+
+
+def words(seed: int, start: int, count: int) -> Array:
+    """The 64-bit words of a seed's stream, from word `start` on."""
+    generator = np.random.PCG64(seed)
+    generator.advance(start)
+    return generator.random_raw(count).astype("<u8", copy=False)
+
+
+def bits(seed: int, start: int, count: int) -> Array:
+    """32 bits for each position."""
+    skipped = start % 2
+    return words(seed, start // 2, (skipped + count + 1) // 2).view("<u4")[skipped : skipped + count]
+
+
+def normal(seed: int, start: int, count: int) -> Array:
+    knots, steps = quantiles()
+    halves = bits(seed, start, count).view("<u2")
+    knot = halves[1::2].astype(np.intp)
+    values: Array = halves[::2].astype(np.float32)
+    values *= steps.take(knot, mode="wrap")
+    values += knots.take(knot, mode="wrap")
+    return values
+
+
+def draw(source: Drawn, start: int, count: int) -> Array:
+    """The values at `count` positions from `start`, before they are rounded to a tensor's type."""
+    if source.dist == "constant":
+        return np.full(count, source.offset)
+    if source.dist == "integers":
+        above = words(source.seed, start, count) % np.uint64(min(source.scale, 2**64 - 1))
+        return (above + np.uint64(int(source.offset) % 2**64)).view(np.int64)
+    if source.dist == "uniform":
+        values = (bits(source.seed, start, count) + 0.5) * 2.0**-31 - 1
+    else:
+        values = normal(source.seed, start, count).astype(np.float64)
+    values *= source.scale
+    values += source.offset
+    return values
+
+
+def store(values: Array, target: Array) -> None:
+    """Rounds to the target's type. Drawn values saturate rather than overflow."""
+    dtype = target.dtype.name
+    if dtype == "bool":
+        values = values > 0
+    elif dtype in FLOATS and values.dtype.kind == "f":
+        limit = min(float(float_limits(dtype).max), float(np.finfo(values.dtype).max))
+        values = values.clip(-limit, limit)
+    elif values.dtype.kind == "f":
+        values = np.rint(values).clip(np.iinfo(dtype).min, np.nextafter(float(np.iinfo(dtype).max) + 1, 0))
+    target[...] = values
+
+
+def fill(storage: Array, source: Drawn) -> None:
+    """Fills a flat array."""
+    if source.dist == "constant":
+        storage[...] = source.offset
+    else:
+        cuts = (cut for (cut,) in tiles(storage.shape))
+        for_each(lambda cut: store(draw(source, cut.start, cut.stop - cut.start), storage[cut]), cuts)
+
+
+def given_array(source: Given, shape: tuple[int, ...]) -> Array:
+    array: Array = np.load(source.file, mmap_mode="r") if source.file else np.array(source.data)
+    return (array.astype(np.float64) if array.dtype == object else array).reshape(shape)

@@ -1,0 +1,130 @@
+"""From a tensor as it is written to its layout and the source of its values."""
+
+import hashlib
+import math
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchkit.errors import BadInput
+from benchkit.spec import schema
+from benchkit.spec.case import Asked, Drawn, Given, digest
+from benchkit.spec.expressions import Scope, evaluate, whole
+from benchkit.spec.layout import FLOATS, Array, Layout, dense_strides, float_limits
+
+KEYS_OF = {
+    "normal": {"dist", "seed", "scale", "offset"},
+    "uniform": {"dist", "seed", "scale", "offset"},
+    "integers": {"dist", "seed", "low", "high"},
+    "constant": {"dist", "value"},
+    "data": {"data"},
+    "file": {"file"},
+}
+
+
+def dimensions(key: str, written: list[Any], scope: Scope) -> tuple[int, ...]:
+    try:
+        values = tuple(evaluate(item, scope, whole) if isinstance(item, str) else item for item in written)
+    except BadInput as error:
+        raise BadInput(f"{key}: {error}") from None
+    if min(values, default=0) < 0:
+        raise BadInput(f"{key}: {list(values)} has a negative entry")
+    if math.prod(value or 1 for value in values) >= 2**60 and key == "shape":
+        raise BadInput(f"{key}: {list(values)} has more elements than any machine can address")
+    return values
+
+
+def layout_of(tensor: schema.Input, scope: Scope) -> Layout:
+    shape = dimensions("shape", tensor.shape, scope)
+    if tensor.strides is None:
+        return Layout(tensor.dtype, shape, dense_strides(shape))
+    strides = dimensions("strides", tensor.strides, scope)
+    if len(strides) != len(shape):
+        raise BadInput(f"strides: {len(strides)} entries, but the shape has {len(shape)}")
+    if max(strides, default=0) >= 2**59:
+        raise BadInput(f"strides: {list(strides)} reach further than any machine can address")
+    layout = Layout(tensor.dtype, shape, strides)
+    return Layout(tensor.dtype, shape, dense_strides(shape)) if layout.dense else layout
+
+
+def unused_keys(tensor: schema.Input) -> list[str]:
+    source = "data" if tensor.data is not None else "file" if tensor.file else tensor.dist
+    others = set().union(*KEYS_OF.values()) - KEYS_OF[source]
+    return [f"{key} has no effect beside {source}" for key in sorted(tensor.model_fields_set & others)]
+
+
+def values_of(name: str, tensor: schema.Input, layout: Layout, folder: Path) -> Drawn | Given:
+    if given := given_of(tensor, layout.shape, layout.dtype, folder):
+        return given
+    seed = zlib.crc32(name.lower().encode()) if tensor.seed is None else tensor.seed
+    if tensor.dist == "constant":
+        if tensor.value is None:
+            raise BadInput("value: a constant needs one")
+        require_fit("value", [tensor.value], layout.dtype)
+        return Drawn("constant", 0, 0, tensor.value)
+    if tensor.dist == "integers":
+        if tensor.high is None or tensor.high <= tensor.low:
+            raise BadInput(f"high: integers need one, above low ({tensor.low})")
+        require_fit("low and high", [tensor.low, tensor.high - 1], layout.dtype)
+        return Drawn("integers", seed, tensor.high - tensor.low, tensor.low)
+    if layout.dtype in FLOATS and abs(tensor.offset) + abs(tensor.scale) > float(float_limits(layout.dtype).max):
+        raise BadInput(f"scale and offset: {tensor.offset:g} ± {tensor.scale:g} does not fit {layout.dtype}")
+    return Drawn(tensor.dist, seed, tensor.scale, tensor.offset)
+
+
+def asked_of(tensor: schema.Output, scope: Scope, folder: Path) -> Asked:
+    shape = None if tensor.shape is None else dimensions("shape", tensor.shape, scope)
+    if tensor.data is None and tensor.file is None:
+        if tensor.tolerance is not None or tensor.relTolerance is not None:
+            raise BadInput("a tolerance applies to an output's data or file; to override the bound, see --rtol")
+        return Asked(tensor.dtype, shape)
+    if shape is None:
+        raise BadInput("shape: an output with given values needs one")
+    return Asked(tensor.dtype, shape, given_of(tensor, shape, "float64", folder), tensor.tolerance, tensor.relTolerance)
+
+
+def given_of(tensor: schema.Input | schema.Output, shape: tuple[int, ...], dtype: str, folder: Path) -> Given | None:
+    if tensor.data is not None:
+        if tensor.file:
+            raise BadInput("has both data and file")
+        if len(tensor.data) != math.prod(shape):
+            raise BadInput(f"data: {len(tensor.data)} values, but shape {list(shape)} holds {math.prod(shape)}")
+        require_fit("data", tensor.data, dtype)
+        return Given(digest(tensor.data), data=tuple(tensor.data))
+    if not tensor.file:
+        return None
+    if Path(tensor.file).anchor or ".." in Path(tensor.file).parts:
+        raise BadInput(f"file: {tensor.file!r} must lie in the spec's folder, or below it")
+    path = (folder / tensor.file).absolute()
+    array = open_npy(path)
+    if array.shape not in (shape, (math.prod(shape),)):
+        raise BadInput(f"file: {tensor.file} has shape {list(array.shape)}, not {list(shape)}")
+    if dtype not in FLOATS and array.dtype.kind == "f":
+        raise BadInput(f"file: {tensor.file} holds {array.dtype}, not {dtype}")
+    finite = array[np.isfinite(array)]
+    require_fit("file", [finite.min().item(), finite.max().item()] if finite.size else [], dtype)
+    with path.open("rb") as file:
+        return Given(hashlib.file_digest(file, "sha256").hexdigest()[:16], file=path)
+
+
+def open_npy(path: Path) -> Array:
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except Exception as error:  # NumPy's header parser raises many kinds
+        raise BadInput(f"file: cannot read {path.name} as .npy: {getattr(error, 'strerror', None) or error}") from None
+    if array.dtype.kind not in "biuf":
+        raise BadInput(f"file: {path.name} holds {array.dtype}, not real numbers")
+    return array
+
+
+def require_fit(key: str, values: list[Any], dtype: str) -> None:
+    if dtype in FLOATS:
+        limit = float(float_limits(dtype).max)
+        misfits = (value for value in values if math.inf > abs(value) > limit)
+    else:
+        low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        misfits = (value for value in values if not low <= value <= high or value != int(value))
+    for value in misfits:
+        raise BadInput(f"{key}: {value!r:.60} does not fit {dtype}")

@@ -1,0 +1,101 @@
+"""Builds specs, and drives the command as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import benchkit
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def spec(*cases, **head):
+    return {**head, "cases": list(cases)}
+
+
+def tensor(dtype, shape, **more):
+    return {"dtype": dtype, "shape": list(shape), **more}
+
+
+def op_case(name, op, inputs, outputs=(), **attrs):
+    """`outputs` names the optional outputs that are wanted."""
+    return {"name": name, "op": op, "inputs": inputs, "outputs": {key: {} for key in outputs}, "attrs": attrs}
+
+
+def add_case(name="add", shape=(4096,), dtype="float32", **values):
+    return op_case(name, "Add", {key: tensor(dtype, shape, **values) for key in "AB"})
+
+
+def norm_case(
+    name="norm", shape=(2, 8, 8, 32), groups=4, *, dtype="float16", weights="float32", skip=None, bias=True,
+    want_sum=True, scale=1.0, offset=0.0, **attrs,
+):  # fmt: skip
+    """SkipGroupNorm. `skip` is a shape, if it is not X's."""
+    channels = shape[-1] if attrs.get("channels_last", 1) else shape[1]
+    inputs = {
+        "X": tensor(dtype, shape, scale=scale, offset=offset),
+        "gamma": tensor(weights, [channels], dist="uniform", scale=0.5, offset=1),
+        "beta": tensor(weights, [channels], scale=0.2),
+        "skip": tensor(dtype, skip or shape, scale=scale),
+    } | ({"bias": tensor(dtype, [channels], scale=scale)} if bias else {})
+    return op_case(name, "SkipGroupNorm", inputs, "S" * want_sum, **{"groups": groups, "activation": 1, **attrs})
+
+
+def assert_all_ok(results):
+    assert results.records
+    assert [(r.case, r.kernel, r.status, r.reason) for r in results.records if r.status != "ok"] == []
+
+
+def by(key, results):
+    return {getattr(record, key): record for record in results.records}
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return " ".join(f"{self.out} {self.err}".split())
+
+    def refused(self, *words, code=2):
+        assert self.code == code, self.text
+        assert "Traceback" not in self.text
+        assert [word for word in words if word not in self.text] == [], self.text
+
+
+class Cli:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
+        return name
+
+    def start(self, *words, env=None):
+        return subprocess.Popen(
+            [sys.executable, "-m", "benchkit", *map(str, words)],
+            cwd=self.folder,
+            env={**os.environ, "COLUMNS": "", "NO_COLOR": "1", "PYTHONUTF8": "1", **(env or {})},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        )
+
+    def __call__(self, *words, env=None):
+        with self.start(*words, env=env) as process:
+            out, err = process.communicate(timeout=600)
+        return Outcome(process.returncode, out, err)
+
+    def results(self, *words, code=0, env=None):
+        outcome = self(*words, "--json", "results.json", env=env)
+        assert outcome.code == code, outcome.text
+        return benchkit.read(self.folder / "results.json")
