@@ -1,0 +1,15 @@
+"""ONNX Runtime as a baseline: each op as a small graph, on its CUDA, WebGPU or CPU provider."""
+
+import benchkit
+from benchkit_onnxruntime import forms, session
+from benchkit_onnxruntime.backend import OrtBackend
+
+
+@benchkit.hookimpl
+def benchkit_backends() -> list[benchkit.Backend]:
+    return [OrtBackend()]
+
+
+@benchkit.hookimpl
+def benchkit_kernels() -> list[benchkit.Kernel]:
+    return [benchkit.Kernel(op, "onnxruntime", "session", session.prepare, returns=True) for op in forms.BY_OP]

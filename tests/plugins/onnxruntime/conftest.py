@@ -1,0 +1,20 @@
+from importlib.util import find_spec
+
+import pytest
+
+from benchkit_onnxruntime.backend import OrtBackend
+
+
+@pytest.fixture(scope="session")
+def survey():
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        pytest.skip("needs the onnx extra")
+    return OrtBackend().survey()
+
+
+@pytest.fixture(params=["cpu", "webgpu", "cuda"])
+def info(request, survey):
+    found, missing = survey
+    if request.param in missing:
+        pytest.skip(missing[request.param])
+    return next(info for info in found if info.id == request.param)

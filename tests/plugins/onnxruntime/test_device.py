@@ -1,0 +1,133 @@
+"""What lies inside the timed span, and that the core sees the device's memory and not a stale mirror."""
+
+import time
+
+import numpy as np
+import pytest
+
+import benchkit
+from benchkit_onnxruntime import device as devices
+from benchkit_onnxruntime import forms, runtime
+from benchkit_onnxruntime.backend import OrtBackend
+from benchkit_onnxruntime.graph import Graph
+from benchkit_onnxruntime.session import Launch, prepare
+
+on_gpus = pytest.mark.parametrize("info", ["webgpu", "cuda"], indirect=True)
+COUNT = 64
+
+
+def call_of(device, op, inputs, outputs, attrs=None):
+    """Takes arrays; returns the call, and its buffers by name."""
+    buffers, layouts = {}, {}
+    for name, array in (inputs | outputs).items():
+        layouts[name] = benchkit.Layout(
+            array.dtype.name, array.shape, tuple(s // array.itemsize for s in array.strides)
+        )
+        buffers[name] = device.alloc(array.nbytes)
+        device.write(buffers[name], 0, array.reshape(-1).view(np.uint8))
+    views = ({name: device.view(buffers[name], layouts[name]) for name in names} for names in (inputs, outputs))
+    return benchkit.Call(op, *views, attrs or {}, {}, device, layouts), buffers
+
+
+def full(value, shape=COUNT):
+    return np.full(shape, value, np.float32)
+
+
+@pytest.fixture
+def device(info):
+    return OrtBackend().open(info)
+
+
+@pytest.fixture
+def add(device):
+    call, buffers = call_of(device, "Add", {"A": full(1), "B": full(2)}, {"C": full(0)})
+    return prepare(call), buffers
+
+
+def test_a_launch_sees_rewritten_inputs_and_overwrites_poison(device, add):
+    launch, buffers = add
+    (result,) = device.run(launch, 3).value
+    assert (device.fetch(result) == 3).all()
+    device.poison(result)
+    device.run(lambda: None, 1)
+    assert np.isnan(device.value(result).numpy()).all()
+    device.write(buffers["A"], 0, full(5).view(np.uint8))
+    device.flush()
+    assert (device.fetch(device.run(launch, 1).value[0]) == 7).all()
+
+
+@on_gpus
+def test_an_input_that_is_altered_on_the_device_reads_back_altered(device, add):
+    mirror = add[1]["A"]
+    device.run(lambda: mirror.value.update_inplace(full(9)), 1)
+    assert (device.read(mirror, 0, 4 * COUNT).view(np.float32) == 9).all()
+
+
+@pytest.mark.parametrize("info", ["webgpu"], indirect=True)
+def test_the_timed_span_holds_the_launches_and_one_small_read_back(device, add, monkeypatch):
+    launch, buffers = add
+    device.write(buffers["A"], 0, full(5).view(np.uint8))
+    events, ort = [], runtime.ort()
+
+    def spy(owner, method, label):
+        real = getattr(owner, method)
+        monkeypatch.setattr(owner, method, lambda *args: (events.append(label(*args)), real(*args))[1])
+
+    spy(ort.OrtValue, "numpy", lambda value: f"read {value.tensor_size_in_bytes()}")
+    spy(ort.OrtValue, "update_inplace", lambda *_: "upload")
+    spy(ort.InferenceSession, "run_with_iobinding", lambda *_: "launch")
+    spy(devices.time, "perf_counter", lambda: "clock")
+    device.run(launch, 2)
+    assert events == ["upload", "read 16", "clock", "launch", "launch", "read 16", "clock"]
+    device.run(launch, 1)
+    assert events.count("upload") == 1
+
+
+@on_gpus
+def test_no_work_is_left_when_run_returns(device):
+    """Work that the wait missed would hold up the next read-back, which is otherwise next to free."""
+    shape = (512, 512)
+    call, _ = call_of(device, "MatMul", {"A": full(1, shape), "B": full(1, shape)}, {"C": full(0, shape)})
+    launch = Launch(forms.single("A B", "C")(call))
+    device.run(launch, 1)
+
+    def share_left():
+        timed, start = device.run(launch, 50 if device.info.kind == "gpu" else 1).host, time.perf_counter()
+        launch.binding.synchronize_outputs()
+        result = device.value(call.outputs["C"]).numpy()
+        after = time.perf_counter() - start
+        assert (result == shape[0]).all()
+        return after / (timed + after)
+
+    assert min(share_left() for _ in range(3)) < 0.5
+
+
+@pytest.mark.parametrize("info", ["cpu"], indirect=True)
+def test_the_cpu_provider_stops_spinning_when_a_run_ends(add):
+    assert add[0].session.get_session_options().get_session_config_entry("session.force_spinning_stop") == "1"
+
+
+def test_the_fused_form_fits_onnx_runtimes_schema(survey):
+    """Only the CUDA provider runs it, but a session checks the node against the schema before it looks for a kernel."""
+    device, x, weight = OrtBackend().open(survey[0][0]), np.ones((1, 2, 2, 4), np.float16), np.ones(4, np.float16)
+    attrs = {"groups": 2, "activation": 1, "epsilon": 1e-5, "channels_last": 1}
+    call, _ = call_of(device, "SkipGroupNorm", {"X": x, "gamma": weight, "beta": weight, "skip": x}, {"Y": x}, attrs)
+    graph = forms.BY_OP["SkipGroupNorm"][0](call)
+    assert [node.op_type for node in graph.nodes] == ["Cast", "Cast", "SkipGroupNorm"]
+    assert list(graph.nodes[-1].input) == ["X", "_0", "_1", "skip"]
+    with pytest.raises(Exception, match=r"NOT_IMPLEMENTED.*SkipGroupNorm"):
+        runtime.open_session("cpu", graph.serialize())
+
+
+@pytest.mark.parametrize("info", ["cpu"], indirect=True)
+def test_a_form_that_fails_as_it_runs_gives_way_and_the_note_says_so(device, monkeypatch):
+    def out_of_range(call):
+        graph = Graph(call)
+        graph.apply("Gather", "A", graph.cast("B", "int64"), output="C")
+        return graph
+
+    monkeypatch.setitem(forms.BY_OP, "Add", [out_of_range, *forms.BY_OP["Add"]])
+    call, _ = call_of(device, "Add", {"A": full(1), "B": full(COUNT)}, {"C": full(0)})
+    sample = device.run(prepare(call), 1)
+    assert (device.fetch(sample.value[0]) == COUNT + 1).all()
+    assert sample.notes[0].startswith("ONNX Runtime ran its own Add (a better form failed:")
