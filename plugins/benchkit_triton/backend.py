@@ -1,0 +1,46 @@
+"""The GPUs that torch sees, and the interpreter."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import benchkit
+from benchkit_torch.backend import cards, require
+
+
+def packages() -> tuple[Any, Any]:
+    try:
+        return require("torch", "triton"), require("triton", "triton")
+    except benchkit.Unavailable as reason:
+        if sys.platform != "linux":
+            raise benchkit.Unavailable(f"{reason}; Triton is published for Linux only") from reason
+        raise
+
+
+class TritonBackend(benchkit.Backend):
+    name = "triton"
+
+    def devices(self) -> list[benchkit.DeviceInfo]:
+        torch, triton = packages()
+        version = f"Triton {triton.__version__}"
+        # Triton reads the variable as it is imported. A stray 1 must not get the interpreter timed as a GPU.
+        gpus = [
+            replace(card, id=str(index), driver=f"{version}, {card.driver}", environment={"TRITON_INTERPRET": "0"})
+            for index, card in enumerate(cards(torch, "cuda"))
+        ]
+        interpreter = benchkit.DeviceInfo(
+            "interpreter", "Triton interpreter", "emulator", version, environment={"TRITON_INTERPRET": "1"}
+        )
+        return [*gpus, interpreter]
+
+    def open(self, info: benchkit.DeviceInfo) -> benchkit.Device:
+        packages()
+        from benchkit_triton.device import TritonDevice
+
+        return TritonDevice(info)
+
+    def diagnose(self, info: benchkit.DeviceInfo) -> str:
+        packages()
+        from benchkit_triton.doctor import diagnose
+
+        return diagnose(info)

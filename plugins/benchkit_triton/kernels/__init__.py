@@ -1,0 +1,1 @@
+"""Triton source. Only a launch imports these modules, since each imports Triton."""

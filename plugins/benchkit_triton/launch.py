@@ -1,0 +1,89 @@
+"""A launch as data, which can be bound to a device or compiled with none."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import benchkit
+
+POINTEES = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "uint32": "u32"}
+"""The dtypes that plans may use, as Triton's signatures spell them."""
+NARROW = 1 << 30
+"""Up to this many elements, indices are 32-bit, with room to spare for a tile's overhang."""
+
+
+@dataclass(frozen=True)
+class Step:
+    kernel: str
+    """`module.function`, in the `kernels` folder."""
+    programs: int
+    tensors: Mapping[str, str | None]
+    """For each pointer parameter, the name of an input, an output or scratch, or None if it is absent."""
+    constants: Mapping[str, Any]
+
+    @property
+    def function(self) -> Any:
+        module, _, name = self.kernel.partition(".")
+        return getattr(import_module(f"benchkit_triton.kernels.{module}"), name)
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: tuple[Step, ...]
+    workgroup_size: int
+    scratch: Mapping[str, int] = field(default_factory=dict)
+    """Float32 buffers, by their number of elements."""
+
+    def warps(self, warp_size: int) -> int:
+        if self.workgroup_size < warp_size:
+            raise benchkit.Unsupported(f"WORKGROUP_SIZE {self.workgroup_size} is less than a warp of {warp_size}")
+        return self.workgroup_size // warp_size
+
+
+Planner = Callable[[benchkit.Call], Plan]
+"""It reads a call's layouts, attributes and config, and the names of its tensors, but never the device."""
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def power_above(n: int) -> int:
+    """The least power of two that is at least n."""
+    return 1 << (n - 1).bit_length()
+
+
+def tunable(call: benchkit.Call, name: str, least: int, most: int, power_of_two: bool = False) -> int:
+    value = call.config[name]
+    if not isinstance(value, int) or not least <= value <= most or (power_of_two and value & (value - 1)):
+        kind = "a power of two" if power_of_two else "an integer"
+        raise benchkit.Unsupported(f"{name} must be {kind} from {least} to {most}, not {value!r}")
+    return value
+
+
+def bind(plan: Plan, tensors: Mapping[str, Any], device: Any) -> Callable[[], None]:
+    """Allocates the scratch and compiles the steps."""
+    import torch
+
+    scratch = {name: torch.empty(n, dtype=torch.float32, device=device.where) for name, n in plan.scratch.items()}
+    named, warps, calls = {**tensors, **scratch}, plan.warps(device.warp_size), []
+    for step in plan.steps:
+        # ROCm counts a grid's threads in 32 bits, which is stricter than CUDA's limit on blocks.
+        if step.programs * plan.workgroup_size >= 1 << 32:
+            raise benchkit.Unsupported(f"{step.programs:,} programs are more than one grid holds")
+        pointers = {parameter: named[name] if name else None for parameter, name in step.tensors.items()}
+        arguments, grid = {**pointers, **step.constants, "num_warps": warps}, (step.programs,)
+        step.function.warmup(grid=grid, **arguments)
+        calls.append(partial(step.function[grid], **arguments))
+
+    def launch() -> None:
+        for call in calls:
+            call()
+
+    return launch
+
+
+def prepare(planner: Planner, call: benchkit.Call) -> Callable[[], None]:
+    return bind(planner(call), {**call.inputs, **call.outputs}, call.device)
