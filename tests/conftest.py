@@ -25,6 +25,22 @@ def session():
         yield opened
 
 
+@pytest.fixture(scope="module")
+def zoo():
+    from kit import ZOO
+
+    with benchkit.Session(backends=["numpy"], plugins=[ZOO], max_time=0.05) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def scripted():
+    from kit import SCRIPTED
+
+    with benchkit.Session(backends=["scripted"], plugins=[SCRIPTED], max_time=0.01) as opened:
+        yield opened
+
+
 @pytest.fixture
 def cli(tmp_path):
     from kit import Cli

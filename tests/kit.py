@@ -4,13 +4,22 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 import benchkit
+from benchkit.ops import BUILT_IN
+from benchkit.ops.resolve import family_of, op_name, resolve
+from benchkit.spec.faults import Faults
+from benchkit.spec.layout import numpy_dtype
+from benchkit.spec.load import cases_of
+from benchkit.spec.synth import fill
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
+ZOO, SCRIPTED = FIXTURES / "zoo.py", FIXTURES / "scripted.py"
 
 
 def spec(*cases, **head):
@@ -99,3 +108,29 @@ class Cli:
         outcome = self(*words, "--json", "results.json", env=env)
         assert outcome.code == code, outcome.text
         return benchkit.read(self.folder / "results.json")
+
+
+def load(document, folder=Path(), warnings=None):
+    """The cases of a spec with built-in ops, resolved in this process."""
+    faults, cases = Faults(), []
+    for case in cases_of(document, "my.json", folder, faults):
+        with faults.at(case.place):
+            case = replace(case, op=op_name(case, None, BUILT_IN))
+            cases.append(resolve(case, BUILT_IN[family_of(case.op, BUILT_IN)]))
+    faults.settle()
+    if warnings is not None:
+        warnings += [*faults.warnings, *(warning for case in cases for warning in case.warnings)]
+    return cases
+
+
+def reference(written):
+    """A dense case's inputs in float64, and its wanted and allowed values."""
+    (case,) = load(spec(written))
+    inputs = {name: np.empty(layout.shape, numpy_dtype(layout.dtype)) for name, layout in case.inputs.items()}
+    for name, array in inputs.items():
+        fill(array.reshape(-1), case.values[name])
+    wanted, allowed = ({name: np.full(t.shape, np.nan) for name, t in case.outputs.items()} for _ in range(2))
+    for block in BUILT_IN[case.op].expect(case, inputs):
+        for arrays, values in ((wanted, block.wanted), (allowed, block.allowed)):
+            arrays[block.output].reshape(block.shape or case.outputs[block.output].shape)[block.where] = values
+    return {name: array.astype(np.float64) for name, array in inputs.items()}, wanted, allowed

@@ -12,6 +12,7 @@ from benchkit.engine.jobs import Job, Local
 from benchkit.engine.lab import Lab
 from benchkit.engine.options import Options
 from benchkit.errors import BadInput, suggest
+from benchkit.results import winners
 from benchkit.results.files import Results
 from benchkit.spec.faults import Faults
 from benchkit.spec.text import parse_json, read_text
@@ -58,6 +59,11 @@ class Session:
 
     def run(self, *specs: Spec, **options: Any) -> Results:
         return self._results("run", specs, options)
+
+    def tune(self, *specs: Spec, **options: Any) -> Results:
+        results = self._results("tune", specs, options)
+        winners.store(replace(self._options, **options).storage, results.records)
+        return results
 
     def _results(self, job: Job, specs: Sequence[Spec], changes: Mapping[str, Any]) -> Results:
         options = replace(self._options, **changes)

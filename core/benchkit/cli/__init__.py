@@ -8,13 +8,14 @@ import sys
 import typer
 
 import benchkit
-from benchkit.cli import doctor, listing, run
+from benchkit.cli import doctor, listing, run, tune
 from benchkit.cli.messages import complain
 from benchkit.errors import BadInput, Unavailable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(run.run)
 app.command()(run.check)
+app.command()(tune.tune)
 app.command("list")(listing.list_installed)
 app.command()(doctor.doctor)
 

@@ -20,6 +20,7 @@ Specs = Annotated[
     typer.Argument(metavar="[SPEC]...", help="Files, or names of bundled specs. Default: skip_group_norm."),
 ]
 Plugins = Annotated[list[str] | None, flag("--plugin", "FILE.py", "Load a plugin from a file. Repeatable.")]
+Storage = Annotated[Path, flag("--storage", "DIR", "Saved runs and tuning winners. Default: .benchmarks.")]
 Backends = Annotated[
     list[str] | None,
     flag("--backend", "NAME[:DEVICE]", "Repeatable; default wgpu. DEVICE is an index or part of a name."),
@@ -51,6 +52,7 @@ def timing(
         float | None, flag("--max-time", "SECONDS", "Sampling per kernel and case. Default: 1.")
     ] = None,
     cache: Annotated[str | None, flag("--cache", "cold|warm", "Default: cold on a GPU, warm elsewhere.")] = None,
+    storage: Storage = Path(".benchmarks"),
 ) -> None: ...
 
 

@@ -10,13 +10,14 @@ from benchkit.cli.flags import Specs, flag, judging, takes, timing
 def run(
     specs: Specs = None,
     baseline: Annotated[str | None, flag("--baseline", "BACKEND[/KERNEL]", "Give speedups over this.")] = None,
+    tuned: Annotated[bool, flag("--tuned", None, "Use the configs that `tune` stored.")] = False,
     profile: Annotated[bool, flag("--profile", None, "One warmed launch in an NVTX range, untimed.")] = False,
     **flags: Any,
 ) -> None:
     """Check each kernel, then time it."""
     from benchkit.cli.driver import drive
 
-    drive("run", specs or [], baseline=baseline, profile=profile, **flags)
+    drive("run", specs or [], baseline=baseline, tuned=tuned, profile=profile, **flags)
 
 
 @takes(judging)

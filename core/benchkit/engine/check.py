@@ -62,7 +62,7 @@ class Check:
     def on_probe(self, entrant: Entrant, shared: bool, cold: bool = False) -> Checked | None:
         """The inputs change in place, and the outputs stay as this kernel left them."""
         if shared:  # another kernel may have left the probe's own answer there
-            entrant.turn("sample", 1, False, self.setting.inputs)
+            self.launch(entrant, self.setting.inputs, poison=True)
         checked = self.launch(entrant, self.setting.probe, poison=False, cold=cold)
         if checked and (verdict := self.verdict(entrant, self.setting.probe)).kind:
             entrant.fail(Fault("wrong", self.explain(entrant, checked, verdict)))
@@ -110,14 +110,17 @@ class Check:
         """Inputs and guards must have survived the timed launches of these entrants, who share a worker."""
         if not sharing or not (fault := self.damage(sharing[0])):
             return
-        for entrant in sharing:
-            if len(sharing) > 1 and self.launch(entrant, self.setting.inputs, poison=True):
-                entrant.turn("sample", batch, False, self.setting.inputs)
-            if own := fault if len(sharing) == 1 else entrant.ok and self.damage(entrant):
+        if len(sharing) == 1:
+            sharing[0].fail(fault)
+        for entrant in sharing:  # each in turn, on mended buffers, to find the culprit
+            self.launch(entrant, self.setting.inputs, poison=True)
+            entrant.turn("sample", batch, False, self.setting.inputs)
+            if entrant.ok and (own := self.damage(entrant)):
                 entrant.fail(own)
         if all(entrant.ok for entrant in sharing):
             for entrant in sharing:
                 entrant.fail(Fault("error", f"one of the kernels timed together {fault}; run each alone"))
+        self.setting.lab.benches[sharing[0].contender.worker].child.close()
 
     def damage(self, entrant: Entrant) -> Fault | None:
         bench = self.setting.lab.benches[entrant.contender.worker]
@@ -125,6 +128,5 @@ class Check:
             if bench.child.alive and bench.staged is self.setting:
                 bench.child.call("verify", timeout=START_LIMIT)
         except Fault as fault:
-            bench.child.close()
             return fault
         return None

@@ -11,6 +11,7 @@ from benchkit.errors import Unavailable, suggest
 from benchkit.ops.resolve import covers
 from benchkit.plugin.sources import KernelEntry
 from benchkit.plugin.types import DeviceInfo
+from benchkit.results import winners
 from benchkit.spec.case import Case
 from benchkit.spec.faults import Faults
 
@@ -35,6 +36,7 @@ def choose_device(backend: str, word: str, devices: Sequence[DeviceInfo]) -> Dev
 class Lineup:
     def __init__(self, lab: Lab, options: Options) -> None:
         self.options, catalog = options, lab.catalog
+        self.winners = winners.load(options.storage) if options.tuned else {}
         words = [word.partition(":") for word in options.backends or ["wgpu"]]
         baseline_word, _, self.baseline_kernel = (options.baseline or "").partition("/")
         baseline = baseline_word.partition(":")
@@ -87,15 +89,23 @@ class Lineup:
         contenders = []
         for seat in self.seats:
             kernels = self.kernels_for(case.op, seat)
-            contenders += [self.configured(seat, kernel) for kernel in kernels]
+            contenders += [self.configured(case, seat, kernel) for kernel in kernels]
             if not kernels:
                 absent = KernelEntry(case.op, seat.backend.name, "none", seat.backend.source)
                 contenders.append(Contender(seat, absent, declined=f"no chosen kernel for {case.op} on this backend"))
-        return contenders
+        return self.with_baseline(contenders)
 
-    def configured(self, seat: Seat, kernel: KernelEntry) -> Contender:
+    def configured(self, case: Case, seat: Seat, kernel: KernelEntry) -> Contender:
+        contender = Contender(seat, kernel, kernel.defaults(seat.info.kind))
+        if self.options.tuned and kernel.tunables:
+            winner = self.winners.get((seat.info.name, kernel.backend, kernel.name, case.digest))
+            if winner and winner.source_digest == kernel.digest:
+                contender = replace(contender, config={**contender.config, **winner.config}, choice="tuned")
+            else:
+                why = "the winner is stale, since the kernel's source changed" if winner else "it has no winner here"
+                contender = replace(contender, notes=(f"not tuned: {why}; `benchkit tune` finds one",))
         given = {name: value for name, value in self.options.tunables.items() if name in kernel.tunables}
-        return Contender(seat, kernel, kernel.defaults(seat.info.kind) | given, "set" if given else "default")
+        return replace(contender, config={**contender.config, **given}, choice="set") if given else contender
 
     def with_baseline(self, contenders: list[Contender]) -> list[Contender]:
         for baseline in contenders:

@@ -42,6 +42,8 @@ class Options:
         for name in ("backends", "kernels", "plugins"):
             if isinstance(getattr(self, name), str | Path):
                 object.__setattr__(self, name, [getattr(self, name)])
+        object.__setattr__(self, "storage", Path(self.storage))
+        object.__setattr__(self, "dump", self.dump and Path(self.dump))
         for flag, value in {"--timeout": self.timeout, "--max-time": self.max_time, "--budget": self.budget}.items():
             faults.require(value is None or 0 < value < 1e6, f"{flag}: should be above 0 and finite, not {value}")
         for flag, value in {"--rtol": self.rtol, "--atol": self.atol, "--probe-seed": self.probe_seed}.items():

@@ -28,6 +28,7 @@ class Stage:
         self.device, self.case = device, case
         self.layouts = {name: guarded(layout) for name, layout in case.layouts.items()}
         self.buffers = {name: device.alloc(buffer_bytes(layout)) for name, layout in self.layouts.items()}
+        self.poisoned = False
         self.loaded: Sheet | None = None
         """The inputs that the buffers are known to hold."""
 
@@ -63,6 +64,7 @@ class Stage:
             self.write(name, rolled)
 
     def poison(self) -> None:
+        self.poisoned = True
         for name, layout in self.case.outputs.items():
             image = np.full(buffer_bytes(layout), POISON, np.uint8)
             lay_guards(image, layout, OUTPUT_GUARD)

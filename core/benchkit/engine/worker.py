@@ -90,6 +90,8 @@ class Worker:
         return replace(self.run(slot, n, cold), value=None)
 
     def run(self, slot: int, n: int, cold: bool) -> Sample:
+        if not self.stage.poisoned:  # a worker that took over in mid-trial has no guards around its outputs yet
+            self.stage.poison()
         if cold:
             self.device.flush()
         gc.disable()

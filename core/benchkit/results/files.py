@@ -2,7 +2,6 @@
 
 import json
 import platform
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,6 +32,8 @@ class Results:
     when: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
     commit: dict[str, Any] = field(default_factory=dict)
     complete: bool = True
+    command: str = ""
+    """A digest of what was asked for, by which `--resume` knows its own file."""
 
     def write(self, path: str | Path) -> None:
         atomic.write_text(Path(path), dumps(self))
@@ -65,9 +66,14 @@ def entry_of(record: Record, with_samples: bool) -> dict[str, Any]:
     }
 
 
-def own_section(records: Sequence[Record], complete: bool = True) -> dict[str, Any]:
-    untimed = [record.model_dump(mode="json") for record in records if record.median is None]
-    return {"format": FORMAT, "version": benchkit.__version__, "complete": complete, "untimed": untimed}
+def own_section(results: Results) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "version": benchkit.__version__,
+        "complete": results.complete,
+        "command": results.command,
+        "untimed": [record.model_dump(mode="json") for record in results.records if record.median is None],
+    }
 
 
 def machine_info() -> dict[str, Any]:
@@ -85,7 +91,7 @@ def dumps(results: Results, with_samples: bool = True) -> str:
         "benchmarks": [entry_of(record, with_samples) for record in results.records if record.median is not None],
         "datetime": results.when,
         "version": pytest_benchmark.__version__,
-        "benchkit": own_section(results.records, results.complete),
+        "benchkit": own_section(results),
     }
     return json.dumps(document) + "\n"
 
@@ -116,7 +122,8 @@ def from_document(document: Any, path: Path) -> Results:
         raise BadInput(f"{path}: a damaged record: {'.'.join(map(str, error['loc']))}: {error['msg']}") from None
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise BadInput(f"{path}: a damaged result file ({type(error).__name__}: {error})") from None
-    return Results(records, path.stem, str(document.get("datetime", "")), commit, bool(own.get("complete", True)))
+    when = str(document.get("datetime", ""))
+    return Results(records, path.stem, when, commit, bool(own.get("complete", True)), str(own.get("command", "")))
 
 
 def timed_record(entry: dict[str, Any]) -> Record:

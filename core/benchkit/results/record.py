@@ -41,6 +41,13 @@ class Roof(Model):
     high: Positive
 
 
+class Tuning(Model):
+    place: str
+    """`winner`, `tied` with it, a `finalist` that was slower, or only `screened`."""
+    default: bool
+    space: int
+
+
 class Record(Model):
     """docs/results.md describes each key."""
 
@@ -66,7 +73,7 @@ class Record(Model):
     speedup: Speedup | None = None
     roof: Roof | None = None
     roof_fraction: float | None = None
-    tuning: dict[str, Any] | None = None
+    tuning: Tuning | None = None
 
     case_digest: str = ""
     source_digest: str = ""
