@@ -1,5 +1,6 @@
 """The provider's memory and its wait. ONNX Runtime shows no device clock, so all times are the host's."""
 
+import gc
 import time
 import weakref
 from collections.abc import Callable
@@ -73,9 +74,31 @@ class GpuDevice(benchkit.Device):
     def __init__(self, info: benchkit.DeviceInfo) -> None:
         super().__init__(info)
         self.resident: weakref.WeakSet[Mirror] = weakref.WeakSet()
-        # The provider's allocator and device last only as long as some session does.
-        self.anchor = runtime.open_session(info.id, self.negation(1).serialize())
+        self.epsilon: float | None = None
+        self.start()
+
+    def start(self) -> None:
+        # A first session starts the provider, and keeps its device open from one case to the next.
+        self.anchor = runtime.open_session(self.info.id, self.negation(1).serialize())
         self.marker = self.to_device(np.zeros(4, np.float32))
+
+    def use_epsilon(self, epsilon: float) -> None:
+        """Restarts the WebGPU provider if it has compiled InstanceNormalization for another epsilon.
+
+        Version 0.4 writes epsilon into the shader but not into the key of its cache, which all sessions share.
+        """
+        if self.epsilon not in (None, epsilon):
+            self.__dict__.pop("ballast", None)
+            gc.collect()
+            if self.resident:
+                raise benchkit.Unsupported(
+                    f"the provider would reuse its shader for epsilon {self.epsilon}; run this case alone, with -k"
+                )
+            del self.anchor, self.marker
+            gc.collect()
+            runtime.unload_webgpu()
+            self.start()
+        self.epsilon = epsilon
 
     def to_device(self, array: Array) -> Any:
         return runtime.ort().OrtValue.ortvalue_from_numpy(array, self.info.id, 0)

@@ -10,9 +10,7 @@ import benchkit
 INSTALL = 'install it with `pip install ".[onnx]"` from benchkit\'s checkout'
 PROVIDERS = {"cuda": "CUDAExecutionProvider", "webgpu": "WebGpuExecutionProvider", "cpu": "CPUExecutionProvider"}
 FATAL_ONLY = 4
-LEFT_TO_CPU = (
-    "fallback to CPU EP has been explicitly disabled|have not been partitioned|Provider type for .* is not set"
-)
+LEFT_TO_CPU = "CPU EP has been explicitly disabled|have not been partitioned|Provider type for .* is not set"
 
 # NCHW keeps the optimiser from adding transposes around InstanceNormalization. Capture replays a graph's
 # dispatches without the cost of walking its nodes, as our own batches do.
@@ -48,6 +46,12 @@ def webgpu_device() -> Any:
         if device.ep_name == PROVIDERS["webgpu"]:
             return device
     raise benchkit.Unavailable("the WebGPU provider sees no GPU, and ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER is not 1")
+
+
+def unload_webgpu() -> None:
+    """Drops the provider with its compiled shaders. None of its sessions or tensors may be alive."""
+    webgpu_device.cache_clear()
+    ort().unregister_execution_provider_library("webgpu")
 
 
 def options_for(provider: str) -> Any:

@@ -13,6 +13,8 @@ class Launch:
 
     def __init__(self, graph: Graph) -> None:
         call, device = graph.call, graph.call.device
+        if device.info.id == "webgpu" and any(node.op_type == "InstanceNormalization" for node in graph.nodes):
+            device.use_epsilon(call.attrs["epsilon"])
         self.session = runtime.open_session(device.info.id, graph.serialize())
         self.binding = self.session.io_binding()
         for name, native in call.inputs.items():

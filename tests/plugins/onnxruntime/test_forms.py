@@ -50,3 +50,9 @@ def test_a_timed_record_says_which_form_ran(session, info):
     nine = "a decomposition: Add, Add, Transpose, InstanceNormalization, Transpose, Cast, Cast, Mul, Add, Sigmoid, Mul"
     assert f"ONNX Runtime ran {'its own SkipGroupNorm' if info.id == 'cuda' else nine}" in records["norm"].notes
     assert "ONNX Runtime ran its own Add" in records["add"].notes
+
+
+@pytest.mark.parametrize("info", ["webgpu"], indirect=True)
+def test_a_case_does_not_inherit_the_epsilon_of_the_one_before(session, info):
+    cases = [norm_case(f"case-{i}", scale=1e-2, epsilon=epsilon) for i, epsilon in enumerate([1e-5, 1e-2, 1e-5])]
+    assert_all_ok(session.run(spec(*cases), backends=["onnxruntime:webgpu"], max_time=0.02, cache="cold"))
