@@ -1,0 +1,116 @@
+"""Compiles a kernel into a shared library, through a bounded cache on disk."""
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+import benchkit
+from benchkit_cupy.emulator.rewrite import require_known_headers, rewrite
+from benchkit_cupy.source import CompileError, Source
+
+HERE = Path(__file__).parent
+KEPT_FILES = 2000
+FLAGS = (
+    *("-std=c++17", "-O1", "-w", "-pipe", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-fno-math-errno"),
+    *("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector", "-fwrapv"),
+)
+# runtime.cpp answers the sanitizer's calls itself. Leaving the C++ library out halves the time to link.
+LINK = ("-fsanitize=alignment", "-shared", "-nodefaultlibs", "-lm", "-lc", *["-lgcc"] * (sys.platform == "linux"))
+ENDING = "BENCHKIT_EXPORTS"
+
+
+@dataclass(frozen=True)
+class Compiler:
+    command: tuple[str, ...]
+    version: str
+
+    def run(self, text: str, *arguments: str) -> str:
+        command = [*self.command, *FLAGS, *arguments]
+        done = subprocess.run(
+            command,
+            input=text,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env=os.environ | {"LC_ALL": "C"},
+        )
+        if done.returncode:
+            require_known_headers(done.stderr)
+            raise CompileError(done.stderr)
+        return done.stdout
+
+    def make(self, text: str, before: Sequence[str], after: Sequence[str], target: Path) -> Path:
+        """Builds preprocessed text, which holds all that it includes and so can be the cache's key."""
+        key = repr((self, FLAGS, before, [Path(word).name for word in after], text))
+        kept = cache_folder() / (hashlib.sha256(key.encode()).hexdigest()[:32] + target.suffix)
+        target = target.with_name(kept.name)
+        with contextlib.suppress(OSError):
+            shutil.copyfile(kept, target)
+            os.utime(kept)
+            return target
+        self.run(text, *before, "-x", "c++-cpp-output", "-", *after, "-o", str(target))
+        with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
+            keep(target, kept)
+        return target
+
+
+@functools.cache
+def compiler_at(command: tuple[str, ...]) -> Compiler:
+    done = subprocess.run([*command, "--version"], capture_output=True, text=True)
+    return Compiler(command, done.stdout.partition("\n")[0])
+
+
+def find_compiler() -> Compiler:
+    if os.name != "posix":
+        raise benchkit.Unavailable("the CUDA emulator needs Linux or macOS; on Windows, use WSL")
+    chosen = shlex.split(os.environ.get("CXX", ""))
+    for command in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
+        if shutil.which(command[0]):
+            return compiler_at(tuple(command))
+    fault = f"CXX names {chosen[0]}, which is not there" if chosen else "install g++ or clang++, or set CXX"
+    raise benchkit.Unavailable(f"the CUDA emulator needs a C++ compiler: {fault}")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("BENCHKIT_CACHE_DIR") or platformdirs.user_cache_dir("benchkit")) / "emulator"
+
+
+def keep(built: Path, kept: Path) -> None:
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    partial = kept.with_suffix(f".{os.getpid()}")
+    shutil.copyfile(built, partial)
+    partial.replace(kept)
+    files = list(kept.parent.iterdir())
+    if len(files) > KEPT_FILES:
+        for path in sorted(files, key=lambda path: path.stat().st_mtime)[: len(files) - KEPT_FILES * 3 // 4]:
+            path.unlink(missing_ok=True)
+
+
+@functools.cache
+def runtime_text(compiler: Compiler) -> str:
+    return compiler.run("", "-E", str(HERE / "runtime.cpp"))
+
+
+def load(compiler: Compiler, source: Source) -> ctypes.CDLL:
+    includes = [f"-I{HERE / 'include'}", *source.include_flags, "-include", str(HERE / "include" / "cuda_runtime.h")]
+    text = rewrite(compiler.run(source.unit(ENDING), "-E", *includes, "-x", "c++", "-"))
+    # Loaded from a private copy, so that no other process can evict it halfway, and no two kernels share statics.
+    with tempfile.TemporaryDirectory(prefix="benchkit-") as folder:
+        runtime = compiler.make(runtime_text(compiler), ["-c"], [], Path(folder, "runtime.o"))
+        library = compiler.make(text, [], ["-x", "none", str(runtime), *LINK], Path(folder, "kernel.so"))
+        try:
+            return ctypes.CDLL(str(library))
+        except OSError as error:
+            raise CompileError(f"error: the kernel does not link: {str(error).partition(': ')[2]}") from None

@@ -1,0 +1,41 @@
+// What kernels ask of runtime.cpp.
+#pragma once
+
+#define BENCHKIT_EXPORT extern "C" __attribute__((visibility("default")))
+#pragma GCC visibility push(hidden)
+
+struct uint3 { unsigned x, y, z; };
+struct dim3 {
+    unsigned x, y, z;
+    constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+    constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
+};
+extern uint3 threadIdx, blockIdx;
+extern dim3 blockDim, gridDim;
+
+namespace emulator {
+
+using Word = unsigned long long;
+struct Site { const char* file; int line; };
+struct Tally { int votes, voters; };
+struct Meeting { unsigned present, ballot; const Word* values; };
+enum Op { SYNC, SHUFFLE, VOTE, REDUCE, MATCH, ACTIVE };
+
+extern char dynamic_shared[];
+extern bool used_atomics;
+
+int lane();
+void reach_end();
+void fail(const char* what, Site site);
+void require_threads(int most);
+void add_shared(void* start, unsigned long size);
+Tally barrier(int vote, Site site);
+const Meeting& join(Op op, unsigned mask, Word value, Site site);
+void call_kernel(void** arguments);
+
+// As a default argument, this is the caller's place.
+inline Site here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) { return {file, line}; }
+
+}  // namespace emulator
+
+#pragma GCC visibility pop
