@@ -1,0 +1,46 @@
+import sys
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import benchkit
+from benchkit_torch.backend import TorchBackend
+from benchkit_torch.doctor import require_tripling
+
+
+def test_devices_come_best_first_and_lock_their_own_silicon(monkeypatch):
+    nvidia = SimpleNamespace(name="NVIDIA H100", total_memory=80 << 30, L2_cache_size=50 << 20)
+    intel = SimpleNamespace(name="Arc B580", total_memory=12 << 30, driver_version="1", last_level_cache_size=18 << 20)
+    for api, count, card in ((torch.cuda, 2, nvidia), (torch.xpu, 1, intel)):
+        for name, value in {"is_available": True, "device_count": count, "get_device_properties": card}.items():
+            monkeypatch.setattr(api, name, lambda *_, value=value: value)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr("benchkit_torch.backend.cpu_name", lambda: "Apple M4")
+    assert [(info.id, info.kind, info.lock) for info in TorchBackend().devices()] == [
+        ("cuda:0", "gpu", "gpu:nvidia h100:0"),
+        ("cuda:1", "gpu", "gpu:nvidia h100:1"),
+        ("mps", "gpu", "gpu:apple m4:0"),
+        ("xpu:0", "gpu", "gpu:arc b580:0"),
+        ("cpu", "cpu", "cpu"),
+    ]
+
+
+def test_a_missing_torch_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(benchkit.Unavailable, match=r'pip install "\.\[torch\]"'):
+        TorchBackend().devices()
+
+
+def test_doctor_runs_a_float16_kernel(info):
+    assert TorchBackend().diagnose(info).startswith("runs a float16 kernel")
+
+
+def test_doctor_names_a_missing_compiler(monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert "need a C++ compiler" in TorchBackend().diagnose(TorchBackend().devices()[-1])
+
+
+def test_doctor_refuses_a_wrong_answer(device):
+    with pytest.raises(benchkit.Unavailable, match="float16 kernel gave"):
+        require_tripling(device, lambda x: lambda: 2 * x)

@@ -1,0 +1,109 @@
+"""The kernels under the core's probe, guards and bound: in the interpreter, and on a GPU if there is one."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+import benchkit
+from benchkit_triton.backend import TritonBackend
+from benchkit_triton.group_norm import fused
+from kit import add_case, assert_all_ok, norm_case, op_case, spec
+
+pytestmark = pytest.mark.skipif(not find_spec("triton"), reason="needs the triton extra")
+
+TUNABLES = fused("SkipGroupNorm").tunables
+GPU = {name: values[0] for name, values in TUNABLES.items()}
+ALGORITHMS = pytest.mark.parametrize("held", [64, 0], ids=["whole", "columns"])
+FORMS = [
+    *(norm_case(f"per-group-{k}", (2, 5, 7, 2 * k), 2) for k in (1, 3, 10)),
+    norm_case("one-value", (1, 1, 1, 2), 2),
+    norm_case("channel-skip", (3, 4, 5, 16), 2, skip=(3, 16), want_sum=False),
+    norm_case("rank-4-skip", (2, 4, 5, 16), 2, skip=(2, 1, 1, 16), bias=False, activation=0, weights="float16"),
+    norm_case("nchw", (2, 6, 5, 7), 2, channels_last=0, want_sum=False, bias=False),
+    norm_case("nchw-channel-skip", (2, 8, 4, 6), 2, channels_last=0, skip=(2, 8, 1, 1), dtype="float32"),
+    norm_case("squares-overflow-half", (1, 16, 16, 8), 2, scale=400),
+    norm_case("large-mean", (1, 16, 16, 8), 2, dtype="float32", offset=1000),
+    norm_case("constant", (1, 5, 7, 6), 2, dtype="float32", scale=0, offset=1000.1),
+    norm_case("epsilon-dominates", (1, 8, 8, 8), 2, scale=1e-3, epsilon=1e-4),
+]
+SPLIT = [
+    norm_case("nhwc", (2, 13, 23, 80), 2, want_sum=False),
+    norm_case("nchw-large-mean", (1, 6, 67, 71), 2, dtype="float32", offset=1000, channels_last=0),
+]
+
+
+@pytest.fixture(scope="module")
+def session():
+    with benchkit.Session(plugins=[Path(__file__).with_name("variants.py")]) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module", params=["interpreter", "0"])
+def backend(request):
+    if request.param not in [info.id for info in TritonBackend().devices()]:
+        pytest.skip("no GPU")
+    return f"triton:{request.param}"
+
+
+@ALGORITHMS
+def test_every_form_passes(session, backend, held):
+    assert_all_ok(session.check(spec(*FORMS), backends=[backend], tunables={"HELD": held}))
+
+
+@pytest.mark.parametrize(
+    "changed", [{}, *({name: value} for name, values in TUNABLES.items() for value in values[1:])], ids=str
+)
+def test_every_tunable_value_passes(session, backend, changed):
+    results = session.check(spec(*SPLIT), backends=[backend], tunables=GPU | changed)
+    assert_all_ok(results)
+    assert all(record.config == GPU | changed for record in results.records)
+
+
+@pytest.mark.parametrize("threads", [1, 256, 1 << 20], ids=["one-part", "ragged-parts", "long-merge"])
+def test_loops_merge_their_moments(session, backend, threads):
+    cases = spec(
+        norm_case("nhwc", (1, 9, 11, 48), 1, dtype="float32", offset=1000),
+        norm_case("nchw", (1, 3, 37, 29), 1, channels_last=0),
+    )
+    tunables = {"WORKGROUP_SIZE": 64, "VECTORS": 1, "HELD": 0, "THREADS": threads}
+    assert_all_ok(session.check(cases, backends=[backend], tunables=tunables))
+
+
+@ALGORITHMS
+def test_64_bit_indices_give_the_same_answers(session, backend, held):
+    cases = spec(FORMS[1], FORMS[7])
+    assert_all_ok(session.check(cases, backends=[backend], kernels=["wide"], tunables={"HELD": held}))
+
+
+@ALGORITHMS
+def test_it_serves_a_group_norm_with_no_skip(session, backend, held):
+    inputs = {name: value for name, value in norm_case()["inputs"].items() if name in ("X", "gamma", "beta")}
+    case = op_case("bare", "Skipless", inputs, groups=4, activation=1)
+    assert_all_ok(session.check(spec(case), backends=[backend], tunables={"HELD": held}))
+
+
+@ALGORITHMS
+def test_bfloat16_runs_on_a_gpu_and_is_declined_by_the_interpreter(session, backend, held):
+    (record,) = session.check(spec(norm_case(dtype="bfloat16")), backends=[backend], tunables={"HELD": held}).records
+    if backend == "triton:interpreter":
+        assert record.status == "unsupported" and "bfloat16" in record.reason
+    else:
+        assert record.status == "ok", record.reason
+
+
+def test_strided_inputs_are_declined(session, backend):
+    case = norm_case(shape=(1, 4, 4, 8))
+    case["inputs"]["X"]["strides"] = [128, 8, 32, 1]
+    (record,) = session.check(spec(case), backends=[backend]).records
+    assert record.status == "unsupported" and "strides" in record.reason
+
+
+def test_the_copy_kernels_copy_to_the_last_word_and_no_further(session, backend):
+    kernels = ["copied-128", "copied-256"]
+    assert_all_ok(session.check(spec(add_case(shape=(5004,))), backends=[backend], kernels=kernels))
+
+
+def test_a_gpu_is_timed_by_its_own_clock_and_the_interpreter_never(session, backend):
+    (record,) = session.run(spec(norm_case()), backends=[backend], max_time=0.2).records
+    assert (record.status, record.clock) == ("ok", None if backend == "triton:interpreter" else "device")
