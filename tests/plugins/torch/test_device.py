@@ -81,3 +81,9 @@ def test_a_flush_touches_every_line_of_twice_the_cache(device, monkeypatch):
     assert ballast.untyped_storage().nbytes() >= 2 * (device.info.details.get("cache") or 1 << 16)
     assert ballast.stride(0) * ballast.element_size() <= 64
     assert (ballast == 1).all()
+
+
+def test_without_a_spin_kernel_the_blocker_works_in_proportion(device):
+    """As on XPU."""
+    device.api = None
+    assert [device._spinner()(units).item() for units in (1, 1000)] == [256, 256_000]

@@ -23,7 +23,7 @@ def nvidia(kernel):
         cubin.write_bytes(kernel.asm["cubin"])
         usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", cubin], text=True)
         code = subprocess.check_output(
-            [triton.knobs.nvidia.nvdisasm.path, "-c", cubin], text=True, stderr=subprocess.DEVNULL
+            [triton.knobs.nvidia.nvdisasm.path, "-c", "-ndf", cubin], text=True, stderr=subprocess.DEVNULL
         )
     return {
         "registers": int(re.search(r"REG:(\d+)", usage)[1]),
