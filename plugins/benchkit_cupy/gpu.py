@@ -15,6 +15,8 @@ from benchkit_cupy.function import Bound, CudaDevice, Function
 from benchkit_cupy.signature import dtype_named
 from benchkit_cupy.source import KERNELS, Source
 
+OUT_OF_MEMORY = 2
+"""cudaErrorMemoryAllocation."""
 DEFAULT_SHARED = 48 << 10
 """What a block can have without asking for more."""
 
@@ -61,7 +63,7 @@ class GpuDevice(CudaDevice):
         try:
             memory = self.cupy.cuda.Memory(nbytes)
         except self.runtime.CUDARuntimeError as error:
-            if error.status != self.runtime.errorMemoryAllocation:
+            if error.status != OUT_OF_MEMORY:
                 raise
             raise MemoryError(f"{self.info.name} has no room for {nbytes:,} more bytes") from None
         return self.cupy.cuda.MemoryPointer(memory, 0)

@@ -68,7 +68,7 @@ def compile_for(source: Source, arch: int, *options: str) -> Binary:
             raise CompileError(nvrtc.getProgramLog(program) or str(error)) from None
         ptx = nvrtc.getPTX(program)
         return Binary(
-            nvrtc.getCUBIN(program) if arch in known else ptx,
+            (nvrtc.getCUBIN(program) if arch in known else ptx) + b"\0",  # CuPy drops the last byte of both
             nvrtc.getLoweredName(program, source.name),
             parameters_of(source, signature_in(ptx.decode(errors="replace"))),
             nvrtc.getProgramLog(program),

@@ -28,7 +28,7 @@ class KernelError(Exception):
 def storage(array: Array) -> Array:
     """The bytes that an array spans, whatever its strides."""
     low, high = byte_bounds(array)
-    return np.frombuffer((ctypes.c_uint8 * (high - low)).from_address(low), np.uint8)
+    return np.asarray((ctypes.c_uint8 * (high - low)).from_address(low))
 
 
 def differences(first: Array, second: Array, dtype: np.dtype[Any], atomics: bool) -> Array:
@@ -84,8 +84,8 @@ class EmulatedFunction(Function):
             if not np.array_equal(memory, result) and (at := differences(memory, result, array.dtype, atomics)).size:
                 raise KernelError(
                     f"{self.name} has a race: {at.size} elements of `{parameter}`, from element {at[0]}, depend on the "
-                    "order in which threads run. A barrier (__syncthreads or __syncwarp) is missing, or two threads "
-                    "use one address with nothing to order them"
+                    "order in which threads run. A barrier (__syncthreads or __syncwarp) is missing, or shared "
+                    "memory is read before it is written, or two threads use one address with nothing to order them"
                 )
 
 

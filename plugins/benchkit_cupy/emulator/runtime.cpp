@@ -23,7 +23,6 @@ bool used_atomics;
 namespace {
 
 constexpr size_t STACK = 256 << 10, STATIC_LIMIT = 48 << 10, GUARD = 1024;
-constexpr int POISON = 0xFF;  // NaN in every float type
 
 enum State { READY, IN_WARP, AT_BARRIER, RETURNED, AT_END };
 struct Thread { Fiber fiber; uint3 index; State state; Site site; unsigned mask; int op; Word value; };
@@ -39,6 +38,9 @@ size_t static_bytes;
 bool backwards;
 void** arguments;
 char fault[1024];
+
+// NaN in every float type, and a plain number in the other order: a read that comes too early in both still shows.
+char poison() { return backwards ? 0x3C : char(0xFF); }
 
 void report(const char* format, ...) {
     va_list values;
@@ -129,8 +131,8 @@ bool pass_barrier() {
 }
 
 void run_block(char* stacks, unsigned shared) {
-    for (int i = 0; i < region_count; ++i) memset(regions[i].start, POISON, regions[i].size);
-    memset(dynamic_shared, POISON, shared + GUARD);
+    for (int i = 0; i < region_count; ++i) memset(regions[i].start, poison(), regions[i].size);
+    memset(dynamic_shared, poison(), shared + GUARD);
     for (int i = 0; i < count; ++i) {
         threads[i].state = READY;
         // Staggered, or every stack's top would fall in one cache set.
@@ -141,7 +143,7 @@ void run_block(char* stacks, unsigned shared) {
         for (int i = 0; i < warps && !*fault; ++i) run_warp(32 * (backwards ? warps - 1 - i : i));
     } while (!*fault && pass_barrier());
     for (size_t i = shared; i < shared + GUARD && !*fault; ++i)
-        if (dynamic_shared[i] != char(POISON)) report("wrote past its %u bytes of dynamic shared memory", shared);
+        if (dynamic_shared[i] != poison()) report("wrote past its %u bytes of dynamic shared memory", shared);
     if (!*fault && static_bytes > STATIC_LIMIT)
         report("has %zu bytes of static shared memory, and a GPU allows %zu", static_bytes, STATIC_LIMIT);
 }
@@ -163,7 +165,7 @@ void require_threads(int most) {
 }
 
 void add_shared(void* start, unsigned long size) {
-    memset(start, POISON, size);
+    memset(start, poison(), size);
     static_bytes += size;
     if (region_count < int(sizeof regions / sizeof *regions)) regions[region_count++] = {start, size};
 }

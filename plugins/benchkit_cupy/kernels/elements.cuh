@@ -67,7 +67,7 @@ template <int N, class T> INLINE Floats<N> store(T* to, Floats<N> values) {
         }
         Word word;
         memcpy(&word, elements, sizeof word);
-        *reinterpret_cast<Word*>(to + first) = word;
+        __stwb(reinterpret_cast<Word*>(to + first), word);  // the compiler splits some plain stores in four
     }
     return values;
 }

@@ -36,8 +36,9 @@ struct Walk {
 
 INLINE void gather(Vector (&held)[STEPS], const Walk& walk, const Element* x, const Element* skip, const Element* bias) {
     const Vector addend = addend_of(skip, bias, walk.item, walk.channel);
+    // A step past the end reads the first row, in vain: behind a branch, each load would wait for the one before.
     UNROLL for (int step = 0; step < STEPS; ++step)
-        held[step] = step < walk.steps ? load_sum(x, skip, walk.first + step * STRIDE, addend) : Vector{};
+        held[step] = load_sum(x, skip, step < walk.steps ? walk.first + step * STRIDE : walk.channel, addend);
 }
 
 // Calls leave(group, moments) once for each of the block's groups.
@@ -81,8 +82,8 @@ KERNEL whole(const Element* x, const Element* skip, const Element* bias, const W
     UNROLL for (int step = 0; step < STEPS; ++step)
         if (WANT_SUM && step < walk.steps) store(s + walk.first + step * STRIDE, held[step]);
     reduce_groups(held, walk, [&](int group, Moments total) { totals[group] = total; });
-    __syncthreads();
     Affine affine(gamma, beta, walk.channel);
+    __syncthreads();
     UNROLL for (int unit = 0; unit < UNITS; ++unit)
         affine.centre(unit * UNIT, UNIT, totals[walk.group_of(unit)], epsilon);
     scatter(held, walk, affine, y);

@@ -4,6 +4,7 @@
 #include "group_norm_form.cuh"
 
 constexpr int SLOTS = PER_GROUP * PIXELS / WIDTH;
+constexpr Offset TEAMS = (Offset)BATCH * GROUPS * PARTS;
 
 struct Walk {
     Offset team;
@@ -12,13 +13,14 @@ struct Walk {
 
     INLINE Walk(unsigned block) {
         team = (Offset)block * (WORKGROUP_SIZE / TEAM) + threadIdx.x / TEAM;
-        set = team / PARTS;
+        set = team < TEAMS ? team / PARTS : 0;
         item = set / GROUPS;
         slot = team % PARTS * TEAM * STEPS + threadIdx.x % TEAM;
-        steps = item < BATCH ? (SLOTS - slot + TEAM - 1) / TEAM : 0;
+        steps = team < TEAMS ? (SLOTS - slot + TEAM - 1) / TEAM : 0;
     }
 
-    INLINE unsigned element(int step) const { return (slot + step * TEAM) * WIDTH; }
+    // A step past the end reads the last slot, in vain: behind a branch, each load would wait for the one before.
+    INLINE unsigned element(int step) const { return min(slot + step * TEAM, SLOTS - 1) * WIDTH; }
 
     INLINE int channel(int step) const {
         return set % GROUPS * PER_GROUP + (CHANNELS_LAST ? element(step) % PER_GROUP : element(step) / PIXELS);
@@ -31,21 +33,19 @@ struct Walk {
 };
 
 INLINE void gather(Vector (&held)[STEPS], const Walk& walk, const Element* x, const Element* skip, const Element* bias) {
-    UNROLL for (int step = 0; step < STEPS; ++step) {
-        held[step] = {};
-        if (step < walk.steps)
-            held[step] = load_sum(x, skip, walk.at(step), addend_of(skip, bias, walk.item, walk.channel(step)));
-    }
+    UNROLL for (int step = 0; step < STEPS; ++step)
+        held[step] = load_sum(x, skip, walk.at(step), addend_of(skip, bias, walk.item, walk.channel(step)));
 }
 
-INLINE void scatter(const Vector (&held)[STEPS], const Walk& walk, Moments total, const Weight* gamma,
+INLINE void scatter(Vector (&held)[STEPS], const Walk& walk, Moments total, const Weight* gamma,
                     const Weight* beta, float epsilon, Element* y) {
     UNROLL for (int step = 0; step < STEPS; ++step) {
-        if (step < walk.steps) {
-            Affine affine(gamma, beta, walk.channel(step));
-            affine.centre(0, WIDTH, total, epsilon);
-            store(y + walk.at(step), affine(held[step]));
-        }
+        Affine affine(gamma, beta, walk.channel(step));
+        affine.centre(0, WIDTH, total, epsilon);
+        held[step] = affine(held[step]);
+    }
+    UNROLL for (int step = 0; step < STEPS; ++step) {
+        if (step < walk.steps) store(y + walk.at(step), held[step]);
     }
 }
 
@@ -70,7 +70,7 @@ KERNEL measure(const Element* x, const Element* skip, const Element* bias, Eleme
     UNROLL for (int step = 0; step < STEPS; ++step)
         if (WANT_SUM && step < walk.steps) held[step] = store(s + walk.at(step), held[step]);
     const Moments total = merge_team<TEAM>(moments_of<WIDTH>(held, walk.steps, 0));
-    if (walk.item < BATCH && threadIdx.x % TEAM == 0) store_moments(parts + walk.team, total);
+    if (walk.team < TEAMS && threadIdx.x % TEAM == 0) store_moments(parts + walk.team, total);
 }
 
 KERNEL apply(const Element* x, const Element* skip, const Element* bias, const Weight* gamma, const Weight* beta,

@@ -1,0 +1,101 @@
+"""What the emulator finds, declines and keeps."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import benchkit
+from benchkit_cupy import group_norm
+from benchkit_cupy.backend import EMULATOR, CupyBackend
+from benchkit_cupy.emulator import build
+from benchkit_cupy.emulator.device import KernelError
+from benchkit_cupy.source import KERNELS
+
+
+def run(emulator, body, head="", shared=0):
+    out = emulator.scratch(1024).view(np.float32)
+    text = f"{head}\n__global__ void k(float* out) {{ const int t = threadIdx.x;\n{body}\n}}"
+    emulator.compile(text, "k").bind(1, 64, [out], shared)()
+    return out[:64]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("__shared__ float s[64]; s[t] = t; out[t] = s[63 - t];", r"race: 64 elements of `float32\* out`.*barrier"),
+        ("__shared__ float s; if (!t) s = 1; atomicAdd(out, s);", "race"),
+        ("__shared__ float s; s = 0; __syncthreads(); if (!t) s = 1; __syncwarp(); out[t] = s;", "race"),
+        ("__shared__ float s[64]; out[t] = s[t];", "read before it is written"),
+        ("if (t < 16) __syncthreads();", "divergent barrier: thread 0 waits at kernel.cu:3, but thread 16 ends"),
+        ("if (t < 32) __syncthreads();\nelse __syncthreads();", "thread 32 waits at kernel.cu:4"),
+        ("if (t < 16) __shfl_sync(~0u, t, 0); __syncthreads();", "divergent warp"),
+        ("*(float4*)(out + 1) = make_float4(1, 2, 3, 4);", "misaligned address at kernel.cu:3"),
+        ("extern __shared__ float s[]; s[t] = t;", "past its 0 bytes of dynamic shared memory"),
+        ("assert(t != 5);", "assertion `t != 5` failed at kernel.cu:3 in thread 5"),
+    ],
+)
+def test_undefined_behaviour_is_an_error(emulator, body, words):
+    with pytest.raises(KernelError, match=words):
+        run(emulator, body)
+
+
+def test_a_launch_bound_is_held(emulator):
+    with pytest.raises(KernelError, match="past its __launch_bounds__ of 32"):
+        emulator.compile("__global__ void __launch_bounds__(32) k() {}", "k").bind(1, 64, [])()
+
+
+def test_threads_that_return_early_do_not_hold_a_barrier(emulator):
+    out = run(emulator, "if (t > 9) return; s[t] = t; __syncthreads(); out[t] += s[9 - t];", "__shared__ float s[64];")
+    assert list(out[:11]) == [*range(9, -1, -1), 0]
+
+
+def test_slots_from_an_atomic_counter_are_no_race(emulator):
+    out = run(emulator, "__shared__ int n; if (!t) n = 0; __syncthreads(); out[atomicAdd(&n, 1)] = t;")
+    assert sorted(out) == list(range(64))
+
+
+@pytest.mark.parametrize("barrier", [0, 1])
+def test_the_fused_kernel_needs_each_of_its_barriers(emulator, tmp_path, monkeypatch, barrier):
+    path = shutil.copytree(KERNELS, tmp_path / "kernels") / "group_norm_columns.cu"
+    a, b, c = path.read_text().split("__syncthreads();")
+    path.write_text(a + "__syncthreads();" * barrier + b + "__syncthreads();" * (1 - barrier) + c)
+    monkeypatch.setattr(group_norm, "KERNELS", path.parent)
+    x, weights = benchkit.Layout("float32", (1, 8, 8, 16), (1024, 128, 16, 1)), benchkit.Layout("float32", (16,), (1,))
+    layouts = {"X": x, "gamma": weights, "beta": weights, "Y": x}
+    arrays = {name: np.random.default_rng(0).random(t.shape, np.float32) for name, t in layouts.items()}
+    attrs = {"groups": 2, "activation": 0, "epsilon": 1e-5, "channels_last": 1}
+    config = {"WORKGROUP_SIZE": 128, "THREADS": 1, "HELD": 64}
+    with pytest.raises(KernelError, match="race"):
+        group_norm.prepare(benchkit.Call("GroupNorm", arrays, {"Y": arrays["Y"]}, attrs, config, emulator, layouts))()
+
+
+@pytest.mark.parametrize(
+    ("head", "body", "words"),
+    [
+        ("", 'asm volatile("trap;");', r"inline PTX \(kernel.cu:3\)"),
+        ("#include <cooperative_groups.h>", "", "<cooperative_groups.h>"),
+        ("#include <cub/cub.cuh>", "", "<cub/cub.cuh>"),
+    ],
+)
+def test_it_says_what_it_does_not_support(emulator, head, body, words):
+    with pytest.raises(benchkit.Unsupported, match=f"does not support {words}"):
+        run(emulator, body, head)
+
+
+def test_the_portable_fibers_work_too(monkeypatch):
+    monkeypatch.setenv("CXX", " ".join([*build.find_compiler().command, "-DBENCHKIT_UCONTEXT"]))
+    out = run(CupyBackend().open(EMULATOR), "__syncthreads(); out[t] = __shfl_xor_sync(~0u, t, 1);")
+    assert list(out) == [t ^ 1 for t in range(64)]
+
+
+def test_the_disk_cache_follows_headers_and_is_bounded(tmp_path, monkeypatch):
+    monkeypatch.setenv("BENCHKIT_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(build, "KEPT_FILES", 3)
+    header, kept = tmp_path / "value.cuh", []
+    for value in (1, 1, 2, 3):
+        header.write_text(f"#define VALUE {value}")
+        assert run(CupyBackend().open(EMULATOR), "out[t] = VALUE;", f'#include "{header}"')[0] == value
+        kept.append({path.stat().st_ino for path in (tmp_path / "emulator").iterdir()})
+    assert kept[0] == kept[1]
+    assert [len(files) for files in kept] == [2, 2, 3, 2]
