@@ -134,3 +134,23 @@ def reference(written):
         for arrays, values in ((wanted, block.wanted), (allowed, block.allowed)):
             arrays[block.output].reshape(block.shape or case.outputs[block.output].shape)[block.where] = values
     return {name: array.astype(np.float64) for name, array in inputs.items()}, wanted, allowed
+
+
+def timed(case="c", seconds=1e-3, copy=1e-3, spread=0.005, device="Card", **more):
+    """A made-up record. `copy` is the time of the copy beside it, or None."""
+    ratio = copy and seconds / copy
+    return benchkit.Record.model_validate(
+        {
+            "case": case, "case_digest": case, "op": "Add", "backend": "b", "kernel": "k", "status": "ok",
+            "device": {"name": device, "kind": "gpu", "driver": "1"}, "clock": "device", "cache": "cold",
+            "median": seconds, "interval": [seconds * (1 - spread), seconds * (1 + spread)], "samples": [seconds] * 5,
+            "moved_bytes": 1e6, "metrics": {"bandwidth": 1e6 / seconds}, "roof_fraction": copy and 1 / ratio,
+            "roof": copy and {
+                "kernel": "copy-v1", "time": copy, "ratio": ratio, "low": ratio * (1 - spread), "high": ratio * (1 + spread)
+            },
+        } | more
+    )  # fmt: skip
+
+
+def untimed(case="c", status="wrong", **more):
+    return timed(case, copy=None, status=status, reason="it is off", median=None, interval=None, samples=[], **more)

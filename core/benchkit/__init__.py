@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from benchkit.results.record import Record
     from benchkit.spec.case import Case
     from benchkit.spec.layout import Array, Layout
+    from benchkit.testing import tests
 
-# Names load on first use: every pytest session imports this package, and every worker needs only a few.
+# Names load on first use: `--help` needs none of them, and a worker only a few.
 _HOMES = {
     "api": ("Session", "check", "run"),
     "errors": ("BadInput", "Unavailable", "Unsupported"),
@@ -27,6 +28,7 @@ _HOMES = {
     "results.record": ("Record",),
     "spec.case": ("Case",),
     "spec.layout": ("Array", "Layout"),
+    "testing": ("tests",),
 }
 
 __all__ = [
@@ -51,6 +53,7 @@ __all__ = [
     "hookimpl",
     "read",
     "run",
+    "tests",
 ]
 
 if not TYPE_CHECKING:

@@ -8,7 +8,7 @@ import sys
 import typer
 
 import benchkit
-from benchkit.cli import doctor, listing, run, tune
+from benchkit.cli import compare, doctor, history, listing, report, run, tune
 from benchkit.cli.messages import complain
 from benchkit.errors import BadInput, Unavailable
 
@@ -16,6 +16,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(run.run)
 app.command()(run.check)
 app.command()(tune.tune)
+app.command()(compare.compare)
+app.command()(history.history)
+app.command()(report.report)
 app.command("list")(listing.list_installed)
 app.command()(doctor.doctor)
 

@@ -1,4 +1,4 @@
-"""What the commands that run kernels have in common: progress, the journal, the output and the exit status."""
+"""What the commands that run kernels have in common: options, progress and the journal."""
 
 import contextlib
 import json as json_module
@@ -10,17 +10,14 @@ from typing import Any
 import typer
 
 from benchkit.api import select_cases
+from benchkit.cli.delivery import Delivery
 from benchkit.cli.messages import progress, warn
 from benchkit.engine.jobs import Job, Local
 from benchkit.engine.lab import Lab
 from benchkit.engine.options import Options
 from benchkit.errors import BadInput
 from benchkit.report import numbers
-from benchkit.report.page import show
-from benchkit.report.run import grouped, run_page
-from benchkit.report.tuning import tuning_page
-from benchkit.results import winners
-from benchkit.results.atomic import require_writable
+from benchkit.report.run import grouped
 from benchkit.results.files import Results, read
 from benchkit.results.journal import Journal
 from benchkit.results.record import Record
@@ -30,42 +27,24 @@ from benchkit.spec.case import digest
 INCIDENTAL = ("resume", "verbose", "timeout", "max_time", "storage")
 
 
-def drive(job: Job, specs: Sequence[str], json: Path | None = None, tunables: Sequence[str] = (), **flags: Any) -> None:
+def drive(job: Job, specs: Sequence[str], tunables: Sequence[str] = (), **flags: Any) -> None:
+    delivery = Delivery(**{name: flags.pop(name) for name in Delivery.__dataclass_fields__ if name in flags})
     options = Options(tunables=dict(map(assignment, tunables)), **flags)
-    require_destinations(job, options, json, specs)
+    delivery.require_possible(job, options, specs)
     with Lab(options, warn) as lab:
         selection = select_cases(specs, lab, options)
         asked = {name: str(value) for name, value in asdict(options).items() if name not in INCIDENTAL}
         command = digest([job, asked, [case.name for case in selection.cases]])
         journal = Journal(digest([command, str(Path.cwd())]))
-        finished = finished_before(command, journal, json) if options.resume else []
+        finished = finished_before(command, journal, delivery.json) if options.resume else []
         results = gather(Local(lab, options).each(job, selection.cases, finished), len(selection.cases), journal)
     results.command = command
-
-    if json and results.records:
-        results.write(json)
-    if job == "tune":
-        winners.store(options.storage, results.records)
+    status = delivery.deliver(job, results, options, selection)
     if results.complete:
         journal.discard()
-    if results.records:
-        left_out = f"; preset {selection.preset} left out {selection.left_out} (--preset all runs them)"
-        show((tuning_page if job == "tune" else run_page)(results.records, left_out if selection.left_out else ""))
-    if not results.complete:
+    else:
         warn("interrupted; the same command with --resume finishes the run")
-    raise typer.Exit(exit_status(job, results))
-
-
-def require_destinations(job: Job, options: Options, json: Path | None, specs: Sequence[str]) -> None:
-    if json:
-        require_writable("--json", json)
-        if json.resolve() in (Path(name).resolve() for name in (*specs, *options.plugins)):
-            raise BadInput(f"--json {json}: is one of the inputs, and would be overwritten")
-    if options.dump:
-        require_writable("--dump", options.dump, folder=True)
-    if job == "tune":
-        require_writable("--storage", options.storage, folder=True)
-        winners.load(options.storage)
+    raise typer.Exit(status)
 
 
 def finished_before(command: str, journal: Journal, json: Path | None) -> list[list[Record]]:
@@ -106,18 +85,3 @@ def gather(cases: Iterable[list[Record]], total: int, journal: Journal | None) -
     except KeyboardInterrupt:
         results.complete = False
     return results
-
-
-def exit_status(job: Job, results: Results) -> int:
-    records = results.records
-    if not results.complete:
-        return 130
-    if any(record.bad_case for record in records):
-        return 2
-    if job == "tune":  # a wrong candidate is expected; a case without a right one is not
-        won = {record.case for record in records if record.tuning and record.tuning.place == "winner"}
-        if won:
-            return 0 if won == {record.case for record in records} else 1
-    if any(record.failed for record in records):
-        return 1
-    return 0 if any(record.status == "ok" for record in records) else 3

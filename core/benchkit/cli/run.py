@@ -3,21 +3,25 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from benchkit.cli.flags import Specs, flag, judging, takes, timing
+from benchkit.cli.flags import MaxSlowdown, Specs, Strict, flag, judging, takes, timing
 
 
-@takes(judging, timing)
-def run(
-    specs: Specs = None,
+def comparing(
     baseline: Annotated[str | None, flag("--baseline", "BACKEND[/KERNEL]", "Give speedups over this.")] = None,
+    against: Annotated[str | None, flag("--against", "GIT_REF", "Give speedups over each kernel as it was.")] = None,
+    max_slowdown: MaxSlowdown = None,
+    strict: Strict = False,
     tuned: Annotated[bool, flag("--tuned", None, "Use the configs that `tune` stored.")] = False,
     profile: Annotated[bool, flag("--profile", None, "One warmed launch in an NVTX range, untimed.")] = False,
-    **flags: Any,
-) -> None:
+) -> None: ...
+
+
+@takes(judging, timing, comparing)
+def run(specs: Specs = None, **flags: Any) -> None:
     """Check each kernel, then time it."""
     from benchkit.cli.driver import drive
 
-    drive("run", specs or [], baseline=baseline, tuned=tuned, profile=profile, **flags)
+    drive("run", specs or [], **flags)
 
 
 @takes(judging)

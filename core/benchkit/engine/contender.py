@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from benchkit.engine.revision import Revision
 from benchkit.plugin.sources import BackendEntry, KernelEntry
 from benchkit.plugin.types import DeviceInfo
 
@@ -29,12 +30,13 @@ class Contender:
     declined: str | None = None
     """Why it cannot even try."""
     notes: tuple[str, ...] = ()
+    revision: Revision | None = None
 
     @property
     def name(self) -> str:
-        return f"{self.seat.backend.name}/{self.kernel.name}"
+        return f"{self.seat.backend.name}/{self.kernel.name}" + (f"@{self.revision.name}" if self.revision else "")
 
     @property
     def worker(self) -> tuple[str, ...]:
         """Contenders with the same key share a process."""
-        return (str(self.seat),)
+        return str(self.seat), self.revision.name if self.revision else ""

@@ -45,6 +45,8 @@ def blank_record(case: Case, contender: Contender) -> Record:
         notes=list(contender.notes),
         case_digest=case.digest,
         source_digest=contender.kernel.digest,
+        revision=contender.revision and contender.revision.name,
+        baseline=contender.baseline and contender.baseline.name,
         machine=platform.node(),
         primary=case.primary,
         moved_bytes=case.moved,

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import TracebackType
 
 from benchkit.engine import judge
@@ -39,6 +40,8 @@ class Lab:
         self.listers: dict[str, Child] = {}
         self.listed: dict[str, list[DeviceInfo]] = {}
         self.judging: Child | None = None
+        self.packages: list[Path] = []
+        """Folders of the checkout that hold installed plugins, for workers at another revision."""
         try:
             self.scout = Scouting(lambda: Child(self.nursery, "benchkit.engine.scout:Scout"), options.timeout)
             self.catalog: Catalog = discover(self.scout, options.plugins)
@@ -92,7 +95,9 @@ class Lab:
         bench = self.benches.get(contender.worker)
         if bench is None or not bench.child.alive:
             seat = contender.seat
-            child = self.worker_for(seat)
+            child = self.start_worker(seat.info.environment) if contender.revision else self.worker_for(seat)
+            if contender.revision:
+                child.post("enter", contender.revision, self.packages)
             try:
                 bench = Bench(child, child.call("open", seat.backend, seat.info, timeout=START_LIMIT))
             except Fault as fault:

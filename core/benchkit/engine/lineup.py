@@ -7,6 +7,7 @@ from typing import Any
 from benchkit.engine.contender import Contender, Seat
 from benchkit.engine.lab import Lab
 from benchkit.engine.options import Options
+from benchkit.engine.past import Past
 from benchkit.errors import Unavailable, suggest
 from benchkit.ops.resolve import covers
 from benchkit.plugin.sources import KernelEntry
@@ -30,11 +31,12 @@ def choose_device(backend: str, word: str, devices: Sequence[DeviceInfo]) -> Dev
     ):
         return info
     listed = ", ".join(f"{backend}:{info.id} ({info.name})" for info in devices) or "none"
-    raise Unavailable(f"backend {backend} has no device {word!r}; it has: {listed}")
+    raise Unavailable(f"backend {backend} has no device {word!r}; it has: {listed}. `benchkit doctor` may say why")
 
 
 class Lineup:
-    def __init__(self, lab: Lab, options: Options) -> None:
+    def __init__(self, lab: Lab, options: Options, also: Sequence[str] = ()) -> None:
+        """Kernels that are named may be those of the backends in `also`, which get a lineup of their own."""
         self.options, catalog = options, lab.catalog
         self.winners = winners.load(options.storage) if options.tuned else {}
         words = [word.partition(":") for word in options.backends or ["wgpu"]]
@@ -43,7 +45,9 @@ class Lineup:
         if baseline_word and (baseline[2] or baseline[0] not in (name for name, _, _ in words)):
             words.append(baseline)
         backends = {name: catalog.backend(name) for name, _, _ in words}
-        self.kernels = [kernel for kernel in catalog.kernels.values() if kernel.backend in backends]
+        chosen = {*backends, *(word.partition(":")[0] for word in also)}
+        self.kernels = [kernel for kernel in catalog.kernels.values() if kernel.backend in chosen]
+        self.past = Past(options.against, lab) if options.against else None
         self.require_known_names(list(catalog.kernels.values()), baseline[0])
 
         def seat(name: str, word: str) -> Seat:
@@ -93,6 +97,8 @@ class Lineup:
             if not kernels:
                 absent = KernelEntry(case.op, seat.backend.name, "none", seat.backend.source)
                 contenders.append(Contender(seat, absent, declined=f"no chosen kernel for {case.op} on this backend"))
+        if self.past:
+            return [side for c in contenders for side in self.past.paired(c, dict(self.options.tunables))]
         return self.with_baseline(contenders)
 
     def configured(self, case: Case, seat: Seat, kernel: KernelEntry) -> Contender:

@@ -30,6 +30,7 @@ class Options:
     max_time: float = 1.0
     cache: str | None = None
     baseline: str | None = None
+    against: str | None = None
     profile: bool = False
     tuned: bool = False
     budget: int = 48
@@ -49,6 +50,7 @@ class Options:
         for flag, value in {"--rtol": self.rtol, "--atol": self.atol, "--probe-seed": self.probe_seed}.items():
             faults.require(value is None or 0 <= value < math.inf, f"{flag}: should be 0 or more, not {value}")
         faults.require(self.cache in (None, "cold", "warm"), f"--cache: should be cold or warm, not {self.cache!r}")
+        faults.require(not (self.against and self.baseline), "--against is a baseline itself, so drop --baseline")
         faults.settle()
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from benchkit.engine.revision import Revision
 from benchkit.engine.roof import Roof
 from benchkit.engine.sheets import Sheet
 from benchkit.engine.stage import Stage
@@ -32,6 +33,7 @@ class Checked:
 class Worker:
     device: Device
     stage: Stage
+    enter = staticmethod(Revision.enter)
 
     def __init__(self) -> None:
         self.launches: dict[int, Any] = {}

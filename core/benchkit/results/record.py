@@ -40,6 +40,11 @@ class Roof(Model):
     low: Positive
     high: Positive
 
+    @property
+    def version(self) -> str:
+        """Of the device's set of copies. Which of the set is best may differ from run to run."""
+        return self.kernel.rpartition("-")[2]
+
 
 class Tuning(Model):
     place: str
@@ -70,6 +75,7 @@ class Record(Model):
     metrics: dict[str, float] = {}
     clock: str | None = None
     cache: str | None = None
+    baseline: str | None = None
     speedup: Speedup | None = None
     roof: Roof | None = None
     roof_fraction: float | None = None

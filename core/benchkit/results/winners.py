@@ -26,6 +26,7 @@ class Winner(Model):
     case: str
     source_digest: str
     config: dict[str, Any]
+    gain: float | None = None
 
     @property
     def key(self) -> Key:
@@ -54,7 +55,11 @@ def load(storage: Path) -> dict[Key, Winner]:
 
 def store(storage: Path, records: Iterable[Record]) -> None:
     new = [
-        Winner(device=r.device.name, **r.model_dump(include=set(Winner.model_fields) - {"device"}))
+        Winner(
+            device=r.device.name,
+            gain=r.speedup and r.speedup.value,
+            **r.model_dump(include=set(Winner.model_fields) - {"device"}),
+        )
         for r in records
         if r.tuning and r.tuning.place == "winner"
     ]

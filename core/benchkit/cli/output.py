@@ -1,0 +1,18 @@
+"""Prints a result in the format that was asked for."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from benchkit.cli.flags import Format
+from benchkit.report.formats import comma_separated, markdown
+from benchkit.report.page import Page, show
+
+
+def emit(kind: Format, page: Page, rows: Callable[[], Iterable[Mapping[str, Any]]], json: Callable[[], str]) -> None:
+    if kind == Format.table:
+        show(page)
+    else:
+        text = markdown(page) if kind == Format.markdown else comma_separated(rows()) if kind == Format.csv else json()
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))  # UTF-8, whatever the console's encoding

@@ -1,0 +1,45 @@
+"""Benchmarks print ratios that were measured in one run. They assert only that the work was really done."""
+
+import contextlib
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+
+@pytest.fixture
+def say(capsys):
+    def show(text):
+        with capsys.disabled():
+            print(f"\n    {text}", end=" ")
+
+    return show
+
+
+@pytest.fixture
+def watched(cli):
+    """Runs the command, and gives its seconds and the peak of its processes' memory together."""
+
+    def run(*words, interval=0.02, env=None):
+        start, peak, command = time.perf_counter(), 0, [sys.executable, "-m", "benchkit", *map(str, words)]
+        process = psutil.Popen(command, cwd=cli.folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        while interval and process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+            time.sleep(interval)
+        assert process.wait() == 0
+        return time.perf_counter() - start, peak
+
+    return run
+
+
+@pytest.fixture(params=["quiet", "loaded"])
+def machine(request):
+    """Also with another process keeping one core busy."""
+    burner = request.param == "loaded" and subprocess.Popen([sys.executable, "-c", "while True: pass"])
+    yield request.param
+    if burner:
+        burner.kill()
+        burner.wait()

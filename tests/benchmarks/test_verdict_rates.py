@@ -1,0 +1,70 @@
+import numpy as np
+
+import benchkit
+from benchkit.results.compare import between_runs
+from kit import FIXTURES, add_case, assert_all_ok, norm_case, reference, spec
+
+OPTIONS = {"backends": ["numpy"], "plugins": [FIXTURES / "repeated.py"], "max_time": 0.5}
+
+
+def cases(count):
+    return spec(*(add_case(f"c{n}", [60_000 + 97 * n]) for n in range(count)))
+
+
+def test_paired_intervals(say, machine):
+    results = benchkit.run(cases(100), kernels=["twin", "slower"], baseline="numpy/base", **OPTIONS)
+    assert_all_ok(results)
+    twin, slower = ([r.speedup for r in results.records if r.kernel == name] for name in ("twin", "slower"))
+    say(f"{machine}: {sum(not s.low <= 1 <= s.high for s in twin)} of 100 self-comparisons exclude 1")
+    say(f"{machine}: {sum(s.high < 1 for s in slower)} of 100 slowdowns of 20% are found")
+
+
+def test_the_gate_across_runs(say):
+    runs = [benchkit.run(cases(20), kernels=[name], **OPTIONS).records for name in ["base"] * 6 + ["doubled"]]
+    doubled = [record.model_copy(update={"kernel": "base"}) for record in runs.pop()]
+    same = [row for old in runs for new in runs if new is not old for row in between_runs(old, new, 0.1).rows]
+    slow = [row for old in runs for row in between_runs(old, doubled, 0.1).rows]
+    assert (len(same), len(slow)) == (600, 120)
+    shares = {verdict: np.mean([row.verdict == verdict for row in same]) for verdict in ("slower", "inconclusive")}
+    say(f"unchanged code, 600 pairs: {shares['slower']:.1%} slower, {shares['inconclusive']:.1%} inconclusive")
+    say(f"a fixed 10% gate on the same medians: {np.mean([row.raw.value > 1.1 for row in same]):.1%} slower")
+    say(f"a 2× slowdown, 120 pairs: {np.mean([row.verdict == 'slower' for row in slow]):.1%} caught")
+
+
+def outcomes(session, case, kernels, folder):
+    """For each kernel that builds and finishes: our verdict, allclose's, and its outputs on the spec's inputs."""
+    wanted = reference(case)[1]
+    for kernel in kernels:
+        (record,) = session.run(spec(case), kernels=[kernel], dump=folder / kernel, max_time=0.01, timeout=10).records
+        if record.status in ("ok", "wrong"):
+            got = {path.stem: np.load(path) for path in (folder / kernel).glob("*/[YSC].npy")}
+            # allclose sees only the outputs, so a fault that stops the dump is one that it cannot see.
+            close = all(np.allclose(got[name], wanted[name], rtol=1e-2, atol=1e-2) for name in got)
+            yield kernel, record.status == "wrong", not close, b"".join(got[name].tobytes() for name in sorted(got))
+
+
+def test_wrong_kernels_caught_beside_a_flat_allclose(say, tmp_path):
+    from fixtures import wgsl_zoo, zoo
+
+    fine_here = {"unbiased_variance", "one_pass_variance", "rounds_to_half"}  # these need float32 cases
+    faults = {"aborts", "aborts_while_timed", "exits", "hangs", "runs_out_of_memory", "declines", "does_not_compile"}
+    wrong = [name for name in zoo.KERNELS if not name.startswith("right") and name not in fine_here | faults]
+    with benchkit.Session(plugins=[FIXTURES / "zoo.py"], backends=["numpy"]) as session:
+        found = [*outcomes(session, norm_case(shape=(1, 128, 128, 32)), wrong, tmp_path)]
+        found += outcomes(session, norm_case(shape=(2, 4, 4, 32), dtype="float32"), ["unbiased_variance"], tmp_path)
+        found += outcomes(session, norm_case(dtype="float32"), ["rounds_to_half"], tmp_path)
+        found += outcomes(session, norm_case(dtype="float32", offset=1000), ["one_pass_variance"], tmp_path)
+    with benchkit.Session(plugins=[FIXTURES / "wgsl_zoo.py"]) as session:
+        found += outcomes(session, add_case(shape=[1000]), list(wgsl_zoo.BODIES)[1:], tmp_path / "wgsl")
+        say(f"zoo of {len(found)}: benchkit catches {sum(f[1] for f in found)}, allclose {sum(f[2] for f in found)}")
+
+        found, changed = [], []
+        for number, shape in enumerate([(2, 5, 7, 24), (2, 48, 48, 40)]):
+            names = ["fused", *(f"mutant{seed}" for seed in range(100 * number, 100 * number + 100))]
+            original, *mutants = outcomes(session, norm_case(shape=shape), names, tmp_path / str(number))
+            assert not original[1]
+            found += mutants
+            changed += [mutant for mutant in mutants if mutant[1] or mutant[3] != original[3]]
+    say(f"{len(found)} of 200 mutants build; {len(changed)} change an output bit or are caught")
+    say(f"benchkit catches {sum(f[1] for f in found)}, allclose {sum(f[2] for f in found)}")
+    say(f"caught by allclose alone: {[f[0] for f in found if f[2] and not f[1]]}")

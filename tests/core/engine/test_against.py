@@ -1,0 +1,72 @@
+import subprocess
+
+import pytest
+
+from kit import SCRIPTED, add_case, spec
+
+KERNEL = """
+import pathlib
+import benchkit, numpy as np
+from helper import FACTOR
+
+def prepare(call):
+    cost = FACTOR * float((pathlib.Path(__file__).parent / "shader.wgsl").read_text())
+    if not cost:
+        raise benchkit.Unsupported("not any more")
+    a, b, c = call.inputs["A"], call.inputs["B"], call.outputs["C"]
+    return lambda: (np.add(a, b, out=c), cost * 1e-4)[1]
+
+@benchkit.hookimpl
+def benchkit_kernels():
+    return [benchkit.Kernel("Add", "scripted", "mine", prepare)]
+"""
+RUN = ["run", "s.json", "--plugin", SCRIPTED, "--backend", "scripted", "--kernel", "mine", "--max-time", 0.01]
+GATE = ["--against", "HEAD", "--max-slowdown", "10%"]
+
+
+def git(cli, *words):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    return subprocess.check_output(["git", *identity, *words], cwd=cli.folder, text=True)
+
+
+@pytest.fixture
+def repository(cli):
+    for name, text in {"mine.py": KERNEL, "helper.py": "FACTOR = 1", "shader.wgsl": "1"}.items():
+        cli.write(f"src/{name}", text)
+    cli.write("s.json", spec(add_case()))
+    cli.write(".gitattributes", "*.wgsl export-ignore")
+    cli.write(".gitignore", "results.json\n__pycache__")
+    git(cli, "init", "-q"), git(cli, "add", "."), git(cli, "commit", "-qm", "first")
+    return cli
+
+
+@pytest.mark.parametrize(("file", "text"), [("helper.py", "FACTOR = 2"), ("shader.wgsl", "2")])
+def test_the_old_side_uses_its_own_helpers_and_shaders(repository, file, text):
+    repository.write(f"src/{file}", text)
+    before = git(repository, "status", "--porcelain")
+    old, new = repository.results(*RUN, "--plugin", "src/mine.py", *GATE, code=1).records
+    assert git(repository, "rev-parse", "HEAD").startswith(old.revision) and new.revision is None
+    assert new.speedup.value == pytest.approx(0.5, rel=0.01) and not any("same source" in note for note in new.notes)
+    assert git(repository, "status", "--porcelain") == before
+
+
+def test_an_installed_plugin_in_the_checkout_goes_back_too(repository):
+    repository.write("src/mine-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: mine\nVersion: 1\n")
+    repository.write("src/mine-1.dist-info/entry_points.txt", "[benchkit]\nmine = mine\n")
+    repository.write("src/helper.py", "FACTOR = 0.5")
+    _, new = repository.results(*RUN, *GATE, env={"PYTHONPATH": str(repository.folder / "src")}).records
+    assert new.speedup.value == pytest.approx(2, rel=0.01)
+
+
+def test_same_new_and_declined_kernels(repository):
+    same = repository(*RUN, "--plugin", "src/mine.py", *GATE)
+    assert same.code == 0 and "same source" in same.text and "1 same" in same.text
+    new = repository(*RUN, "--plugin", repository.write("src/other.py", KERNEL), *GATE)
+    assert new.code == 0 and "src/other.py is new since" in new.text
+    repository.write("src/helper.py", "FACTOR = 0")
+    assert repository(*RUN, "--plugin", "src/mine.py", *GATE).code == 1
+
+
+def test_a_revision_that_a_shallow_clone_lacks(repository):
+    repository.write(".git/shallow", git(repository, "rev-parse", "HEAD"))
+    repository(*RUN, "--plugin", "src/mine.py", "--against", "HEAD~1").refused("HEAD~1", "git fetch", "fetch-depth")

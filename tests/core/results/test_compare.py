@@ -1,0 +1,51 @@
+import pytest
+
+from benchkit.results.compare import between_runs
+from kit import timed, untimed
+
+
+@pytest.mark.parametrize(("new", "verdict"), [
+    (timed(seconds=1.03e-3), "same"),
+    (timed(seconds=2e-3), "slower"),
+    (timed(seconds=1.15e-3), "slower"),
+    (timed(seconds=0.5e-3), "faster"),
+    (timed(seconds=1.5e-3, copy=1.5e-3), "same"),  # the whole machine slowed
+    (timed(copy=0.7e-3), "inconclusive"),  # only the copy moved
+    (timed(seconds=1.2e-3, spread=0.2), "inconclusive"),
+    (timed(spread=0.2), "inconclusive"),
+    (timed(seconds=1.2e-3, copy=None), "inconclusive"),  # nothing to correct by
+    (timed(seconds=2e-3, copy=None), "slower"),
+])  # fmt: skip
+def test_verdict(new, verdict):
+    assert [row.verdict for row in between_runs([timed()], [new], 0.1).rows] == [verdict]
+
+
+def test_many_cases_need_stronger_evidence():
+    def verdict(count):
+        others = [timed(f"c{i}") for i in range(count)]
+        return between_runs([timed(), *others], [timed(seconds=1.15e-3, spread=0.06), *others], 0.1).rows[0].verdict
+
+    assert (verdict(0), verdict(200)) == ("slower", "inconclusive")
+
+
+def test_what_is_not_compared_is_listed():
+    old = [*map(timed, ["broke", "declined", "resized", "warmed", "gone", "renamed"]), untimed("mended")]
+    new = [
+        untimed("broke"), untimed("declined", "unsupported"), timed("resized", case_digest="x"),
+        timed("warmed", cache="warm"), timed("new name", case_digest="renamed"), timed("mended"), timed("fresh"),
+    ]  # fmt: skip
+    found = between_runs(old, new, 0.1)
+    lists = {key: {r.case for r in getattr(found, key)} for key in ("broken", "fixed", "changed", "vanished", "added")}
+    assert lists == {
+        "broken": {"broke", "declined"}, "fixed": {"mended"}, "changed": {"resized", "warmed"},
+        "vanished": {"gone"}, "added": {"fresh"},
+    }  # fmt: skip
+    assert [row.new.case for row in found.rows] == ["new name"] and found.trips(strict=False)
+
+
+def test_devices_never_mix_and_a_new_driver_is_a_warning():
+    assert between_runs([timed()], [timed(device="Other")], 0.1).rows == []
+    updated = timed()
+    updated.device.driver = "2"
+    found = between_runs([timed()], [updated], 0.1)
+    assert len(found.rows) == 1 and "from 1 to 2" in next(iter(found.warnings))
