@@ -131,7 +131,7 @@ def reference(written):
         fill(array.reshape(-1), case.values[name])
     wanted, allowed = ({name: np.full(t.shape, np.nan) for name, t in case.outputs.items()} for _ in range(2))
     for block in BUILT_IN[case.op].expect(case, inputs):
-        for arrays, values in ((wanted, block.wanted), (allowed, block.allowed)):
+        for arrays, values in () if block.output not in wanted else ((wanted, block.wanted), (allowed, block.allowed)):
             arrays[block.output].reshape(block.shape or case.outputs[block.output].shape)[block.where] = values
     return {name: array.astype(np.float64) for name, array in inputs.items()}, wanted, allowed
 
@@ -146,7 +146,8 @@ def timed(case="c", seconds=1e-3, copy=1e-3, spread=0.005, device="Card", **more
             "median": seconds, "interval": [seconds * (1 - spread), seconds * (1 + spread)], "samples": [seconds] * 5,
             "moved_bytes": 1e6, "metrics": {"bandwidth": 1e6 / seconds}, "roof_fraction": copy and 1 / ratio,
             "roof": copy and {
-                "kernel": "copy-v1", "time": copy, "ratio": ratio, "low": ratio * (1 - spread), "high": ratio * (1 + spread)
+                "kernel": "copy-v1", "time": copy, "ratio": ratio,
+                "low": ratio * (1 - spread), "high": ratio * (1 + spread)
             },
         } | more
     )  # fmt: skip

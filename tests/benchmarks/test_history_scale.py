@@ -15,7 +15,5 @@ def test_history_and_report_from_100_to_1000_runs(say, watched, cli):
     storages = [saved(count) for count in (2, 100, 1000)]
     for command in (["history"], ["report", "-o", "page.html"]):
         (start, base), (few, low), (many, high) = (watched(*command, *words, interval=0.05) for words in storages)
-        say(
-            f"{command[0]}: {start:.1f}, {few:.1f} and {many:.1f} s for 2, 100 and 1,000 runs; {many / few:.1f}× for 10×"
-        )
+        say(f"{command[0]}: {start:.1f}, {few:.1f} and {many:.1f} s for 2, 100 and 1,000 runs: {many / few:.1f}×")
         say(f"memory: {base / 1e6:.0f}, {low / 1e6:.0f} and {high / 1e6:.0f} MB")

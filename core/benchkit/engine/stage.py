@@ -1,5 +1,6 @@
 """One case's tensors on a device, between guard zones. All of a worker's contenders share them."""
 
+import copy
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -39,7 +40,10 @@ class Stage:
             {name: self.device.view(self.buffers[name], self.layouts[name]) for name in names}
             for names in (case.inputs, case.outputs)
         )
-        return Call(case.op, inputs, outputs, dict(case.attrs), dict(config), self.device, dict(self.layouts))
+        attrs, arguments, variables = copy.deepcopy((case.attrs, case.arguments, case.vars))
+        return Call(
+            case.op, inputs, outputs, attrs, dict(config), self.device, dict(self.layouts), arguments, variables
+        )
 
     def write(self, name: str, image: Array) -> None:
         for start, stop in chunks(image.size):

@@ -53,7 +53,9 @@ class Tally:
         ratio = np.abs(ratio) / np.maximum(allowed, TINY, dtype=np.float64)
         worst = float(ratio.max())
         if not self.zeros_fail:
-            self.zeros_fail, self.nonzero = not (np.abs(wanted) <= allowed).all(), self.nonzero or bool(wanted.any())
+            flushable = smallest_normal(got.dtype.name) if got.dtype.name in FLOATS else 0
+            self.zeros_fail = not (np.abs(wanted.astype(np.float64)) <= allowed + flushable).all()
+            self.nonzero = self.nonzero or bool(wanted.any())
         if fit or not worst <= 1:
             usable = np.isfinite(ratio) & np.isfinite(wanted / allowed)
             w, e = (wanted / allowed)[usable].astype(np.float64), ((values - wanted) / allowed)[usable]

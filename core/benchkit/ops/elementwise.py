@@ -58,3 +58,13 @@ class Add(Elementwise):
         total = a + b
         # One rounding, which may be toward zero.
         return total, 2 * roundoff(dtype) * np.abs(total) + flushed(a, dtype) + flushed(b, dtype)
+
+
+class Mul(Elementwise):
+    name, inputs, outputs = "Mul", ("A", "B"), ("C",)
+
+    def compute(self, case: Case, dtype: str, *values: Array) -> tuple[Array, Array]:
+        a, b = values
+        product = a * b
+        lost = flushed(a, dtype) * np.abs(b) + flushed(b, dtype) * np.abs(a)
+        return product, 2 * roundoff(dtype) * np.abs(product) + lost

@@ -15,6 +15,8 @@ from benchkit.spec.case import Case
 from benchkit.spec.faults import Faults
 from benchkit.spec.layout import Array
 
+SMALL = Pattern.around(0, 0.25)
+
 
 def channel_axis(case: Case) -> int:
     return len(case.inputs["X"].shape) - 1 if case.attrs["channels_last"] else 1
@@ -60,7 +62,8 @@ class SkipGroupNorm(Op):
             shape, channel, axes = (batch, groups, width, pixels), (-1, groups, width, 1), (2, 3)
         t = {name: array.reshape(shape if array.shape == x.shape else channel) for name, array in inputs.items()}
         terms = [t[name] for name in ("X", "skip", "bias") if name in t]
-        norm = Norm(shape, axes, terms, t["gamma"], t["beta"], case.attrs["epsilon"], silu=case.attrs["activation"])
+        epsilon, silu = case.attrs["epsilon"], case.attrs["activation"]
+        norm = Norm(shape, axes, terms, t["gamma"], t["beta"], epsilon, x.dtype.name, silu=silu)
         return norm.blocks("Y", "S" if "S" in case.outputs else None)
 
     def probe(self, case: Case, rng: np.random.Generator) -> Mapping[str, Pattern]:
@@ -72,4 +75,9 @@ class SkipGroupNorm(Op):
         return {"X": Pattern((pixels, (scale, offset))), **dict.fromkeys(["skip", "bias"], SMALL), **others}
 
 
-SMALL = Pattern.around(0, 0.25)
+class GroupNorm(SkipGroupNorm):
+    name = "GroupNorm"
+    inputs = ("X", "gamma", "beta")
+    outputs = ("Y",)
+    attrs: ClassVar[Mapping[str, Any]] = {**SkipGroupNorm.attrs, "activation": 0}
+    ranks = range(2, 7)

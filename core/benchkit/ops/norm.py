@@ -31,19 +31,17 @@ class Norm:
     gamma: Array
     beta: Array | None
     epsilon: float
+    dtype: str
+    """The type whose rounding the bound allows for."""
     centred: bool = True
     silu: bool = False
-
-    @property
-    def dtype(self) -> str:
-        return self.terms[0].dtype.name
 
     def summed(self, tile: Tile, relative: float | None = None) -> tuple[Array, Array]:
         """S, and the terms' magnitudes, or with `relative` the doubt in them."""
         total = size = None
         for term in self.terms:
             value = widen(part(term, tile))
-            magnitude = np.abs(value) if relative is None else doubt(np.abs(value), self.dtype, relative)
+            magnitude = np.abs(value) if relative is None else doubt(np.abs(value), term.dtype.name, relative)
             total = value if total is None else np.add(total, value, out=total)
             size = magnitude if size is None else np.add(size, magnitude, out=size)
         assert total is not None and size is not None
@@ -88,7 +86,7 @@ class Norm:
             allowed *= k
             gain = np.abs(gain)
             allowed += gain * slack
-            allowed += k * (gain * part(moments.size, tile) + np.abs(beta)) + floor
+            allowed += k * (gain * part(moments.size, tile) * self.centred + np.abs(beta)) + floor
             if self.silu:
                 z /= 1 + np.exp(-z)
             blocks = [Block(output, z, allowed, tile, self.shape)]

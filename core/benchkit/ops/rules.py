@@ -1,5 +1,6 @@
 """Validation that the built-in ops share."""
 
+from benchkit.errors import BadInput
 from benchkit.spec.case import Case
 from benchkit.spec.faults import Faults
 
@@ -29,3 +30,18 @@ def require_attr(case: Case, faults: Faults, name: str, *choices: object) -> Non
 
 def require_epsilon(case: Case, faults: Faults) -> None:
     faults.require(0 <= case.attrs["epsilon"] < 1e30, "attrs.epsilon: should be a small number, and not negative")
+
+
+def require_axis(case: Case, name: str) -> None:
+    """Raises at once, since the other rules depend on it."""
+    rank, axis = len(case.inputs[name].shape), case.attrs.get("axis", -1)
+    if not rank:
+        raise BadInput(f"inputs.{name}.shape: should have at least one dimension")
+    if not -rank <= axis < rank:
+        raise BadInput(f"attrs.axis: should be from {-rank} to {rank - 1} for a tensor of rank {rank}, not {axis}")
+
+
+def require_broadcast(case: Case, faults: Faults, name: str, onto: str) -> None:
+    shape, full = case.inputs[name].shape, case.inputs[onto].shape
+    fits = len(shape) <= len(full) and all(n in (1, m) for n, m in zip(shape[::-1], full[::-1], strict=False))
+    faults.require(fits, f"inputs.{name}.shape: {list(shape)} does not broadcast to {onto}'s {list(full)}")

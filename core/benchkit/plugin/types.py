@@ -61,6 +61,10 @@ class Call:
     device: Any
     layouts: Mapping[str, Layout]
     """Every input and output, described in the same way on every backend."""
+    arguments: Any = None
+    """For `aten.*` ops, the call as the spec writes it."""
+    vars: Mapping[str, Any] = field(default_factory=dict)
+    """The case's own."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ def show(browser, tmp_path):
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))
+        page.set_default_timeout(20_000)
         page.goto((tmp_path / "report.html").as_uri())
         page.wait_for_selector("body[data-drawn]")
         return page

@@ -54,4 +54,4 @@ def test_the_stock_tool_reads_the_history_and_keeps_devices_apart(tmp_path):
     command = [sys.executable, "-m", "pytest_benchmark", "compare", "--csv", "table", "--histogram", "chart"]
     table = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert "'c on Card': 1 tests" in table and "'c on Other': 1 tests" in table
-    assert len(list(tmp_path.glob("chart*.svg"))) == 2 and (tmp_path / "table.csv").read_text().count("b/k") == 2
+    assert len(list(tmp_path.glob("chart*.svg"))) == 2 and (tmp_path / "table.csv").read_text().count("[b/k") == 2

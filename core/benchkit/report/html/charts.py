@@ -10,7 +10,8 @@ SECONDS = "format(datum.value, '.3~s') + 's'"
 
 
 def javascript() -> str:
-    return str(vl_convert.javascript_bundle(None, vl_version="_".join(alt.SCHEMA_VERSION.split(".")[:2])))
+    version: Any = "_".join(alt.SCHEMA_VERSION.split(".")[:2])
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", version)
 
 
 def details(**titles: str) -> list[Any]:

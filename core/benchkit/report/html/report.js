@@ -5,6 +5,7 @@
   const main = document.querySelector("main");
   const dark = matchMedia("(prefers-color-scheme: dark)");
   const KINDS = { software: "a software adapter: its times do not predict a GPU's", cpu: "CPU", gpu: "GPU" };
+  const PALETTE = ["#4c8fd6", "#f08c2e", "#2f9e44", "#e45756", "#a877d8", "#22a5a5", "#c9a400", "#d6669b"];
   const distinct = (rows, key) => [...new Set(rows.map((row) => row[key]).filter(Boolean))].sort();
   const kernels = distinct(data.results, "kernel");
   let drawings = [];
@@ -44,14 +45,13 @@
     if (spec.facet) spec.spec.width = width - labels - 125;
     else Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
     if (spec.params) spec.params[0].value = data.runs.map((run) => `${run.name.split("_")[0]} ${run.commit}`);
-    const palette = vega.scheme("tableau10");
     spec.config = {
       view: { stroke: null },
       axis: { labelColor: text, titleColor: text, gridColor: line, domainColor: line, tickColor: line },
       axisYDiscrete: { labelLimit: labels, minExtent: labels, ticks: false, labelPadding: 4 },
       header: { labelColor: text, labelLimit: width - labels - 20 },
       legend: { labelColor: text },
-      range: { category: distinct(rows, "kernel").map((kernel) => palette[kernels.indexOf(kernel) % 10] ?? palette[0]) },
+      range: { category: distinct(rows, "kernel").map((kernel) => PALETTE[kernels.indexOf(kernel) % 8] ?? PALETTE[0]) },
     };
     const options = { actions: false, renderer: rows.length > 400 ? "canvas" : "svg" };
     return vegaEmbed(holder, spec, { ...options, tooltip: { theme: dark.matches ? "dark" : "light" } });
