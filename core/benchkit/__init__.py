@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from benchkit.api import Session, check, run
     from benchkit.errors import BadInput, Unavailable, Unsupported
     from benchkit.ops.base import Block, Op
+    from benchkit.ops.empirical import EmpiricalOp
     from benchkit.plugin.hooks import hookimpl
     from benchkit.plugin.types import Backend, Call, Device, DeviceInfo, Kernel, Sample
     from benchkit.results.files import Results, read
@@ -22,6 +23,7 @@ _HOMES = {
     "api": ("Session", "check", "run"),
     "errors": ("BadInput", "Unavailable", "Unsupported"),
     "ops.base": ("Block", "Op"),
+    "ops.empirical": ("EmpiricalOp",),
     "plugin.hooks": ("hookimpl",),
     "plugin.types": ("Backend", "Call", "Device", "DeviceInfo", "Kernel", "Sample"),
     "results.files": ("Results", "read"),
@@ -40,6 +42,7 @@ __all__ = [
     "Case",
     "Device",
     "DeviceInfo",
+    "EmpiricalOp",
     "Kernel",
     "Layout",
     "Op",

@@ -80,7 +80,26 @@ class Op(ABC):
         inferred = self.infer(case)
         wanted = [name.rstrip("?") for name in self.outputs if not name.endswith("?") or name[:-1] in asked]
         case = replace(case, signature=tuple(name.rstrip("?") for name in self.outputs), warnings=(*faults.warnings,))
-        return with_outputs(case, {name: inferred[name] for name in wanted})
+        return self.with_outputs(case, {name: inferred[name] for name in wanted})
+
+    @staticmethod
+    def with_outputs(case: Case, inferred: Signature) -> Case:
+        """The case with these outputs, which must agree with what its spec says of them."""
+        faults = Faults()
+        for name, asked in case.asked.items():
+            if not faults.require(name in inferred, f"outputs.{name}: no such tensor; {suggest(name, inferred)}"):
+                continue
+            dtype, shape = inferred[name]
+            faults.require(asked.dtype in (None, dtype), f"outputs.{name}.dtype: should be {dtype}, not {asked.dtype}")
+            written = list(asked.shape or ())
+            faults.require(
+                asked.shape in (None, shape), f"outputs.{name}.shape: should be {list(shape)}, not {written}"
+            )
+        faults.settle()
+        if any(math.prod(n or 1 for n in shape) >= 2**60 for _, shape in inferred.values()):
+            raise BadInput("outputs: more elements than any machine can address")
+        outputs = {name: Layout(dtype, tuple(shape), dense_strides(shape)) for name, (dtype, shape) in inferred.items()}
+        return replace(case, outputs=outputs)
 
     def fill_attrs(self, written: Mapping[str, Any], faults: Faults) -> dict[str, Any]:
         unknown = written.keys() - self.attrs.keys()
@@ -109,20 +128,3 @@ def by_signature(key: str, written: Mapping[str, T], signature: tuple[str, ...],
             faults.require(name.lower() not in found, f"{key}.{name}: given twice, in different letter case")
             found[name.lower()] = tensor
     return {proper: found[lower] for lower, proper in names.items() if lower in found}
-
-
-def with_outputs(case: Case, inferred: Signature) -> Case:
-    """The case with these outputs, which must agree with what its spec says of them."""
-    faults = Faults()
-    for name, asked in case.asked.items():
-        if not faults.require(name in inferred, f"outputs.{name}: no such tensor; {suggest(name, inferred)}"):
-            continue
-        dtype, shape = inferred[name]
-        faults.require(asked.dtype in (None, dtype), f"outputs.{name}.dtype: should be {dtype}, not {asked.dtype}")
-        written = list(asked.shape or ())
-        faults.require(asked.shape in (None, shape), f"outputs.{name}.shape: should be {list(shape)}, not {written}")
-    faults.settle()
-    if any(math.prod(n or 1 for n in shape) >= 2**60 for _, shape in inferred.values()):
-        raise BadInput("outputs: more elements than any machine can address")
-    outputs = {name: Layout(dtype, tuple(shape), dense_strides(shape)) for name, (dtype, shape) in inferred.items()}
-    return replace(case, outputs=outputs)

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +81,25 @@ class Case:
     declined: str | None = None
     """Why no kernel can be judged on this case."""
     warnings: tuple[str, ...] = ()
+
+    def drawing(self, name: str, dist: str, scale: float, offset: float = 0) -> "Case":
+        """The case with other values for an input, for an op that knows which are valid.
+
+        `integers` are offset + [0, scale), and a `constant` is the offset.
+        """
+        return replace(
+            self, values={**self.values, name: Drawn(dist, getattr(self.values[name], "seed", 0), scale, offset)}
+        )
+
+    def listing(self, name: str, values: Iterable[float]) -> "Case":
+        """The case with these values, flat and row-major, for an input."""
+        data = tuple(values)
+        return replace(self, values={**self.values, name: Given(digest(data), data)})
+
+    def is_unspecified(self, name: str) -> bool:
+        """Whether the spec leaves an input at the default N(0,1)."""
+        values = self.values[name]
+        return isinstance(values, Drawn) and (values.dist, values.scale, values.offset) == ("normal", 1, 0)
 
     @property
     def place(self) -> str:
