@@ -1,34 +1,43 @@
-"""The graphs that compute each op, best first. The first that the provider can run is the one that is timed."""
+"""The graphs that compute each op, best first. The first that the provider can run is the one that is timed.
+
+A form raises `Unsupported` for a call that it does not fit.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 import benchkit
-from benchkit_onnxruntime.graph import CONTRIB, Graph
+from benchkit_onnxruntime.graph import CONTRIB, Graph, element_type
 from benchkit_shapes.groups import Groups
 
 Form = Callable[[benchkit.Call], Graph]
 
 
+def slots(call: benchkit.Call, names: str) -> list[str]:
+    """ONNX marks an absent tensor by an empty name in its position."""
+    filled = [name if name in call.layouts else "" for name in names.split()]
+    while not filled[-1]:
+        filled.pop()
+    return filled
+
+
 def single(inputs: str, outputs: str, domain: str = "", opset: int = 21, cast: Mapping[str, str] | None = None) -> Form:
     """The op as one node, with the call's attributes.
 
-    `inputs` and `outputs` name all of its slots in order, since ONNX marks an absent tensor by its position.
-    `cast` gives the type of any input that the node takes in one type only.
+    `inputs` and `outputs` name all of its slots in order. `cast` gives, for any input that the node takes in one
+    type only, that type or the name of a tensor that has it.
     """
 
     def build(call: benchkit.Call) -> Graph:
         graph = Graph(call, opset)
-        casts = {name: graph.cast(name, dtype) for name, dtype in (cast or {}).items()}
-
-        def slots(names: str) -> list[str]:
-            filled = [casts.get(name, name) if name in call.layouts else "" for name in names.split()]
-            while not filled[-1]:
-                filled.pop()
-            return filled
-
-        graph.node(call.op, slots(inputs), slots(outputs), domain, **call.attrs)
+        casts = {
+            name: graph.cast(name, call.layouts[like].dtype if like in call.layouts else like)
+            for name, like in (cast or {}).items()
+            if name in call.inputs
+        }
+        filled = [casts.get(name, name) for name in slots(call, inputs)]
+        graph.node(call.op, filled, slots(call, outputs), domain, **call.attrs)
         return graph
 
     return build
@@ -71,9 +80,48 @@ def decomposed_group_norm(call: benchkit.Call) -> Graph:
     return graph
 
 
+def fused_skip_layer_norm(call: benchkit.Call) -> Graph:
+    shapes = {name: layout.shape for name, layout in call.layouts.items()}
+    if shapes.keys() & {"mean", "inv_std_var"}:
+        raise benchkit.Unsupported("the node has slots for the statistics, but not every provider writes them")
+    full, skip = shapes["input"], shapes["skip"]
+    flat = all(shapes[name] == full[-1:] for name in ("gamma", "beta", "bias") if name in shapes)
+    if not flat or len(full) not in (2, 3) or skip not in (full, full[-2:], (1, *full[-2:])):
+        raise benchkit.Unsupported("the node does not broadcast in this way")
+    outputs, cast = "output mean inv_std_var input_skip_bias_sum", {"gamma": "input", "beta": "input"}
+    return single("input skip gamma beta bias", outputs, CONTRIB, cast=cast)(call)
+
+
+def decomposed_skip_layer_norm(call: benchkit.Call) -> Graph:
+    graph, total, dtype = Graph(call), "input", call.layouts["input"].dtype
+    terms = [name for name in ("skip", "bias") if name in call.inputs]
+    for term in terms:
+        wanted = term == terms[-1] and "input_skip_bias_sum" in call.outputs
+        total = graph.apply("Add", total, term, output="input_skip_bias_sum" if wanted else "")
+    weights = [graph.cast(name, dtype) for name in ("gamma", "beta") if name in call.inputs]
+    graph.node("LayerNormalization", [total, *weights], slots(call, "output mean inv_std_var"), **call.attrs)
+    return graph
+
+
+def decomposed_rms_norm(call: benchkit.Call) -> Graph:
+    """For an X and a Y of different types, which few providers have a kernel for: both in the wider one."""
+    graph, y = Graph(call, opset=23), call.layouts["Y"]
+    wider = max(call.layouts["X"], y, key=lambda layout: layout.itemsize).dtype
+    inputs = (graph.cast(name, wider) for name in ("X", "scale"))
+    graph.apply("Cast", graph.apply("RMSNormalization", *inputs, **call.attrs), output="Y", to=element_type(y.dtype))
+    return graph
+
+
 FLOAT_WEIGHTS = {"gamma": "float32", "beta": "float32"}
 
 BY_OP: dict[str, Sequence[Form]] = {
     "Add": [single("A B", "C")],
+    "Mul": [single("A B", "C")],
+    "Gelu": [single("X", "Y")],
+    "Softmax": [single("input", "output")],
+    "LayerNormalization": [single("X Scale B", "Y Mean InvStdDev", cast={"Scale": "X", "B": "X"})],
+    "RMSNormalization": [single("X scale", "Y", opset=23, cast={"scale": "Y"}), decomposed_rms_norm],
+    "SkipLayerNormalization": [fused_skip_layer_norm, decomposed_skip_layer_norm],
+    "GroupNorm": [single("X gamma beta", "Y", CONTRIB, cast=FLOAT_WEIGHTS), decomposed_group_norm],
     "SkipGroupNorm": [single("X gamma beta skip bias", "Y S", CONTRIB, cast=FLOAT_WEIGHTS), decomposed_group_norm],
 }

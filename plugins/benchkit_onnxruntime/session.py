@@ -42,6 +42,8 @@ def prepare(call: benchkit.Call) -> Launch:
     for form in preferred:
         try:
             return tried(form(call), setbacks)
+        except benchkit.Unsupported:
+            continue
         except Exception as error:  # a kernel that refuses a layout as it runs gives no code to tell that by
             if not runtime.is_refusal(error):
                 setbacks += f" (a better form failed: {runtime.cause(error)})"

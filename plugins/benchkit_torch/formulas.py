@@ -9,6 +9,7 @@ from typing import Any
 
 import benchkit
 from benchkit_shapes.groups import Groups
+from benchkit_shapes.rows import Rows
 
 Function = Callable[..., Any]
 Formula = Callable[[benchkit.Call], Function]
@@ -16,6 +17,58 @@ Formula = Callable[[benchkit.Call], Function]
 
 def add(call: benchkit.Call) -> Function:
     return lambda A, B: A + B
+
+
+def mul(call: benchkit.Call) -> Function:
+    return lambda A, B: A * B
+
+
+def gelu(call: benchkit.Call) -> Function:
+    import torch
+
+    approximate = call.attrs["approximate"]
+    return lambda X: torch.nn.functional.gelu(X, approximate=approximate)
+
+
+def softmax(call: benchkit.Call) -> Function:
+    axis = call.attrs["axis"]
+    return lambda input: input.softmax(axis)
+
+
+def row_norm(call: benchkit.Call) -> Function:
+    """LayerNormalization, SkipLayerNormalization and RMSNormalization."""
+    import torch
+
+    p = Rows.of(call)
+    names, epsilon, centred = dict(p.names), p.epsilon, p.kind == "layer"
+    x, dtype = call.inputs[names["x"]], call.outputs[names["y"]].dtype
+    axis = call.attrs.get("axis", -1) % x.ndim
+    weights = [call.inputs[names[role]] for role in ("gamma", "beta") if role in names]
+    # torch's norms take weights of just a row's shape. Others are applied afterwards.
+    inside = all(weight.shape == x.shape[axis:] for weight in weights)
+    # Only the CPU's layer norm takes float32 weights with a 16-bit input.
+    mixed = centred and (x.device.type, weights[0].dtype, x.element_size()) == ("cpu", torch.float32, 2)
+    working = x.dtype if centred else torch.promote_types(x.dtype, dtype)
+    wanted = [role for role in ("y", "mean", "rstd", "s") if role in names]
+
+    def function(**tensors: Any) -> Any:
+        s, skip, bias, gamma, beta = (tensors.get(names.get(r, "")) for r in ("x", "skip", "bias", "gamma", "beta"))
+        assert s is not None and gamma is not None
+        s = s if skip is None else s + skip
+        s = s if bias is None else s + bias
+        if inside and not mixed:
+            gamma, beta = gamma.to(working), None if beta is None else beta.to(working)
+        affine = (gamma, beta) if inside else (None, None)
+        if centred:
+            y, mean, rstd = torch.native_layer_norm(s, s.shape[axis:], *affine, epsilon)
+        else:
+            y = mean = rstd = torch.rms_norm(s.to(working), s.shape[axis:], affine[0], epsilon)
+        if not inside:
+            y = y * gamma if beta is None else torch.addcmul(beta, y, gamma)
+        results = {"y": y.to(dtype), "mean": mean, "rstd": rstd, "s": s}
+        return tuple(results[role].float() if role in ("mean", "rstd") else results[role] for role in wanted)
+
+    return function
 
 
 def group_norm(call: benchkit.Call) -> Function:
@@ -46,4 +99,8 @@ def group_norm(call: benchkit.Call) -> Function:
     return function
 
 
-BY_OP: dict[str, Formula] = {"Add": add, "SkipGroupNorm": group_norm}
+BY_OP: dict[str, Formula] = {
+    **{"Add": add, "Mul": mul, "Gelu": gelu, "Softmax": softmax},
+    **dict.fromkeys(["LayerNormalization", "SkipLayerNormalization", "RMSNormalization"], row_norm),
+    **dict.fromkeys(["GroupNorm", "SkipGroupNorm"], group_norm),
+}

@@ -42,6 +42,7 @@ def unshared(function: Function) -> Function:
 WAYS: dict[str, Callable[[Formula, benchkit.Call], Launch]] = {
     "eager": eager,
     "compile": partial(compiled, dynamic=False),
+    "compile-dynamic": partial(compiled, dynamic=True),
 }
 
 
