@@ -1,38 +1,20 @@
 """Load, check and run: what scripts, the pytest plugin and the command line all call."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
-from benchkit import bundled
-from benchkit.engine.cases import Document, Selection, select
+from benchkit.engine.cases import Selection, select
 from benchkit.engine.jobs import Job, Local
 from benchkit.engine.lab import Lab
 from benchkit.engine.options import Options
-from benchkit.errors import BadInput, suggest
+from benchkit.errors import BadInput, Unavailable
+from benchkit.importers.harvest import Harvest
 from benchkit.results import winners
 from benchkit.results.files import Results
+from benchkit.sources import Spec, documents, settings_of
 from benchkit.spec.faults import Faults
-from benchkit.spec.text import parse_json, read_text
-
-Spec = str | Path | Mapping[str, Any]
-
-
-def documents(specs: Sequence[Spec], faults: Faults) -> Iterator[Document]:
-    shipped = bundled.specs()
-    for spec in specs or [shipped[bundled.DEFAULT]]:
-        if isinstance(spec, Mapping):
-            yield Document(dict(spec), "spec", Path.cwd())
-            continue
-        with faults.at(""):
-            path = Path(spec)
-            if not path.is_file() and str(spec).removesuffix(".json") in shipped:
-                path = shipped[str(spec).removesuffix(".json")]
-            elif not path.suffix and not path.exists():
-                raise BadInput(f"{spec}: no such file or bundled spec; {suggest(str(spec), shipped)}")
-            yield Document(parse_json(read_text(path), str(path)), str(path), path.parent)
 
 
 class Session:
@@ -74,8 +56,13 @@ class Session:
 
 
 def select_cases(specs: Sequence[Spec], lab: Lab, options: Options) -> Selection:
-    faults = Faults()
-    return select(documents(specs, faults), lab, options, faults)
+    faults, harvest = Faults(), Harvest(settings_of(options, [options.op] if options.op else []))
+    found = list(documents(specs, options, harvest, faults))
+    for line in () if faults.errors else harvest.account():
+        lab.say(line)
+    if not found and not faults.errors:
+        raise Unavailable("the files hold no call that benchkit has an op for")
+    return select(found, lab, options, faults)
 
 
 def check(*specs: Spec, **options: Any) -> Results:

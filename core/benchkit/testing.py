@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from benchkit.api import Spec, select_cases
+from benchkit.api import select_cases
 from benchkit.engine.contender import Contender
 from benchkit.engine.lab import Lab
 from benchkit.engine.lineup import Lineup
@@ -17,6 +17,7 @@ from benchkit.engine.trial import trial
 from benchkit.errors import BadInput, Unavailable
 from benchkit.results import files
 from benchkit.results.record import Record
+from benchkit.sources import Spec
 from benchkit.spec.case import Case
 
 

@@ -8,7 +8,7 @@ import sys
 import typer
 
 import benchkit
-from benchkit.cli import compare, doctor, history, listing, report, run, tune
+from benchkit.cli import compare, doctor, history, importing, listing, report, run, tune
 from benchkit.cli.messages import complain
 from benchkit.errors import BadInput, Unavailable
 
@@ -19,6 +19,7 @@ app.command()(tune.tune)
 app.command()(compare.compare)
 app.command()(history.history)
 app.command()(report.report)
+app.command("import")(importing.import_files)
 app.command("list")(listing.list_installed)
 app.command()(doctor.doctor)
 

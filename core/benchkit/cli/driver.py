@@ -1,7 +1,6 @@
 """What the commands that run kernels have in common: options, progress and the journal."""
 
 import contextlib
-import json as json_module
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -27,9 +26,9 @@ from benchkit.spec.case import digest
 INCIDENTAL = ("resume", "verbose", "timeout", "max_time", "storage")
 
 
-def drive(job: Job, specs: Sequence[str], tunables: Sequence[str] = (), **flags: Any) -> None:
+def drive(job: Job, specs: Sequence[str], **flags: Any) -> None:
     delivery = Delivery(**{name: flags.pop(name) for name in Delivery.__dataclass_fields__ if name in flags})
-    options = Options(tunables=dict(map(assignment, tunables)), **flags)
+    options = Options(**flags)
     delivery.require_possible(job, options, specs)
     with Lab(options, warn) as lab:
         selection = select_cases(specs, lab, options)
@@ -57,15 +56,6 @@ def finished_before(command: str, journal: Journal, json: Path | None) -> list[l
     if not finished:
         warn("--resume found no unfinished run of this command, so everything runs")
     return finished
-
-
-def assignment(text: str) -> tuple[str, Any]:
-    name, _, value = text.partition("=")
-    if not (name and value):
-        raise BadInput(f"--set: should be TUNABLE=VALUE, not {text!r}")
-    with contextlib.suppress(ValueError, RecursionError):
-        return name, json_module.loads(value)
-    return name, value
 
 
 def gather(cases: Iterable[list[Record]], total: int, journal: Journal | None) -> Results:

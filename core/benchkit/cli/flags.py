@@ -1,7 +1,9 @@
 """The flags that several commands share. Each parameter is named for the option that it sets."""
 
+import contextlib
 import functools
 import inspect
+import json
 import re
 from collections.abc import Callable
 from enum import StrEnum
@@ -55,7 +57,9 @@ def judging(
         list[str] | None, flag("--kernel", "NAME", "Repeatable. Default: the op's default kernels.")
     ] = None,
     plugins: Plugins = None,
-    op: Annotated[str | None, flag("--op", "OP", "The op, where the spec names none.")] = None,
+    op: Annotated[
+        str | None, flag("--op", "OP", "The op, where the spec names none; of a trace, the op to keep.")
+    ] = None,
     preset: Annotated[str | None, flag("--preset", "NAME|all", "Default: smoke if the spec has it, else all.")] = None,
     match: Match = None,
     tunables: Annotated[list[str] | None, flag("--set", "TUNABLE=VALUE", "Fix a tunable. Repeatable.")] = None,
@@ -68,6 +72,39 @@ def judging(
     resume: Annotated[bool, flag("--resume", None, "Keep what an unfinished run of this command had done.")] = False,
     verbose: Annotated[bool, flag("--verbose", None, "Show what kernels and drivers print.")] = False,
 ) -> None: ...
+
+
+def importing(
+    models: Annotated[list[str] | None, flag("--model", "TEXT", "Of a trace, only these models. Repeatable.")] = None,
+    top: Annotated[int | None, flag("--top", "N", "Of a trace, the N cases with most calls × bytes.")] = None,
+    dims: Annotated[list[str] | None, flag("--dim", "NAME=N", "An ONNX model's symbolic size. Default: 1.")] = None,
+    activation: Annotated[
+        str | None, flag("--activation", "NxHxW", "For a table of weights. Default: 1x64x64.")
+    ] = None,
+    dtype: Annotated[
+        str | None, flag("--dtype", "TYPE", "For --shape or a table of weights. Default: float16.")
+    ] = None,
+) -> None: ...
+
+
+def shaping(
+    shapes: Annotated[list[str] | None, flag("--shape", "8192x4096", "With --op, a case with no spec.")] = None,
+    attrs: Annotated[list[str] | None, flag("--attr", "NAME=VALUE", "An attribute for --shape. Repeatable.")] = None,
+) -> None: ...
+
+
+def assignment(name: str, text: str) -> tuple[str, Any]:
+    key, _, value = text.rpartition("=") if name == "--dim" else text.partition("=")
+    if not (key and value):
+        raise BadInput(f"{name}: should be NAME=VALUE, not {text!r}")
+    with contextlib.suppress(ValueError, RecursionError):
+        return key, json.loads(value)
+    return key, value
+
+
+def with_assignments(flags: dict[str, Any]) -> dict[str, Any]:
+    names = {"tunables": "--set", "attrs": "--attr", "dims": "--dim"}
+    return flags | {key: dict(assignment(name, t) for t in flags[key]) for key, name in names.items() if key in flags}
 
 
 def timing(
@@ -86,7 +123,7 @@ def takes(*groups: Command) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def wrapper(**values: Any) -> None:
-            command(**{name: value for name, value in values.items() if value is not None})
+            command(**with_assignments({name: value for name, value in values.items() if value is not None}))
 
         found = [p for function in (*groups, command) for p in inspect.signature(function).parameters.values()]
         parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in found if p.kind != p.VAR_KEYWORD]

@@ -12,7 +12,7 @@ def complain(kind: str, text: str) -> None:
 
 
 def warn(text: str) -> None:
-    complain("note" if text.startswith("waiting") else "warning", text)
+    complain("note" if text.startswith(("waiting", "made")) else "warning", text)
 
 
 @contextlib.contextmanager

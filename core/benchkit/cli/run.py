@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from benchkit.cli.flags import MaxSlowdown, Specs, Strict, flag, judging, takes, timing
+from benchkit.cli.flags import MaxSlowdown, Specs, Strict, flag, importing, judging, shaping, takes, timing
 
 
 def comparing(
@@ -16,7 +16,7 @@ def comparing(
 ) -> None: ...
 
 
-@takes(judging, timing, comparing)
+@takes(judging, shaping, importing, timing, comparing)
 def run(specs: Specs = None, **flags: Any) -> None:
     """Check each kernel, then time it."""
     from benchkit.cli.driver import drive
@@ -24,7 +24,7 @@ def run(specs: Specs = None, **flags: Any) -> None:
     drive("run", specs or [], **flags)
 
 
-@takes(judging)
+@takes(judging, shaping, importing)
 def check(
     specs: Specs = None,
     dump: Annotated[Path | None, flag("--dump", "DIR", "Write DIR/<case>/<tensor>.npy for the first kernel.")] = None,

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-from benchkit.cli.flags import Specs, flag, judging, takes, timing
+from benchkit.cli.flags import Specs, flag, importing, judging, shaping, takes, timing
 
 
-@takes(judging, timing)
+@takes(judging, shaping, importing, timing)
 def tune(
     specs: Specs = None,
     budget: Annotated[int, flag("--budget", "N", "The most configs per kernel and case. Default: 48.")] = 48,

@@ -27,6 +27,13 @@ class Options:
     atol: float | None = None
     probe_seed: int | None = None
     dump: Path | None = None
+    shapes: Sequence[str] = ()
+    dtype: str = "float16"
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    models: Sequence[str] = ()
+    top: int | None = None
+    dims: Mapping[str, int] = field(default_factory=dict)
+    activation: str = "1x64x64"
     max_time: float = 1.0
     cache: str | None = None
     baseline: str | None = None
@@ -40,7 +47,7 @@ class Options:
 
     def __post_init__(self) -> None:
         faults = Faults()
-        for name in ("backends", "kernels", "plugins"):
+        for name in ("backends", "kernels", "plugins", "shapes", "models"):
             if isinstance(getattr(self, name), str | Path):
                 object.__setattr__(self, name, [getattr(self, name)])
         object.__setattr__(self, "storage", Path(self.storage))

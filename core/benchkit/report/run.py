@@ -18,7 +18,7 @@ KINDS = {
     "gpu": "GPU",
 }
 UNITS = {"bandwidth": "GB/s", "flops": "GFLOP/s"}
-MAX_REASONS, MAX_DETAIL = 40, 12
+MAX_REASONS, MAX_DETAIL, MAX_MODELS = 40, 12, 10
 
 T = TypeVar("T")
 K = TypeVar("K")
@@ -52,6 +52,7 @@ def run_page(records: Sequence[Record], left_out: str = "") -> Page:
         *(Line(f"[{number}] {note}", "dim") for note, number in notes.items()),
         *reasons(records),
         *speedups(records),
+        *by_model(records),
         Line(f"{tally(records)}{left_out}", "bold"),
     ]
 
@@ -133,6 +134,26 @@ def speedups(records: Sequence[Record]) -> Iterable[Line]:
         mean, baselines = geometric_mean([s.value for s in found]), " or ".join(sorted({s.baseline for s in found}))
         cases = f"geometric mean over the {counted(len(common), 'case')} that all passed"
         yield Line(f"{name}: {numbers.figure(mean)}× the speed of {baselines} ({cases})")
+
+
+def by_model(records: Sequence[Record]) -> Page:
+    """Time weighted by each model's calls, over the cases on which every kernel was timed."""
+    label, totals = labeller(records), defaultdict[str, defaultdict[str, float]](lambda: defaultdict(float))
+    everyone = {label(record) for record in records if record.median}
+    for own in grouped((r for r in records if r.calls and r.median), lambda r: r.case).values():
+        for record in own if {label(r) for r in own} == everyone else ():
+            for model, calls in record.calls.items():
+                totals[model][label(record)] += calls * (record.median or 0)
+    baselines = {record.baseline for record in records}
+    baseline = next((label(record) for record in records if record.contender in baselines), None)
+    grid = Grid(["model, weighted by its calls", "kernel", ">time", ">saved"])
+    for model in sorted(totals, key=lambda model: -max(totals[model].values()))[:MAX_MODELS]:
+        for index, (name, total) in enumerate(totals[model].items()):
+            saved = totals[model].get(baseline or "", total) - total
+            shown = "−" * (saved < 0) + numbers.duration(abs(saved)) if saved else ""
+            grid.rows.append([model * (not index), name, numbers.duration(total), shown])
+    more = [Line(f"... and {len(totals) - MAX_MODELS} more; --model chooses", "dim")] * (len(totals) > MAX_MODELS)
+    return [Line(), grid, *more, Line()] if totals else []
 
 
 def tally(records: Sequence[Record]) -> str:
