@@ -1,7 +1,7 @@
 """The Triton backend: Triton kernels on torch tensors, on a GPU or in Triton's interpreter."""
 
 import benchkit
-from benchkit_triton import group_norm
+from benchkit_triton import elementwise, group_norm, rows
 from benchkit_triton.backend import TritonBackend
 
 
@@ -12,4 +12,4 @@ def benchkit_backends() -> list[benchkit.Backend]:
 
 @benchkit.hookimpl
 def benchkit_kernels() -> list[benchkit.Kernel]:
-    return [group_norm.fused("SkipGroupNorm")]
+    return [family.fused(op) for family in (elementwise, rows, group_norm) for op in family.OPS]

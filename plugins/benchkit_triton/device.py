@@ -10,6 +10,7 @@ import triton
 import benchkit
 from benchkit_torch.device import TorchDevice
 from benchkit_triton import copies
+from benchkit_triton.launch import Withheld
 
 
 class TritonDevice(TorchDevice):
@@ -21,9 +22,8 @@ class TritonDevice(TorchDevice):
         self.warp_size: int = 32 if self.interpreted else torch.cuda.get_device_properties(self.where).warp_size
 
     def view(self, buffer: Any, layout: benchkit.Layout) -> Any:
-        if self.interpreted and layout.dtype == "bfloat16":
-            raise benchkit.Unsupported("Triton's interpreter computes bfloat16 wrongly; check this case on a GPU")
-        return super().view(buffer, layout)
+        tensor = super().view(buffer, layout)
+        return Withheld(tensor) if self.interpreted and layout.dtype == "bfloat16" else tensor
 
     def run(self, launch: Callable[[], Any], n: int) -> benchkit.Sample:
         with np.errstate(all="ignore"):  # the interpreter computes in NumPy, which would warn of masked lanes

@@ -8,9 +8,9 @@ import benchkit
 from benchkit_shapes.groups import Groups, require_dense
 from benchkit_triton import group_norm_geometry
 from benchkit_triton.group_norm_geometry import Columns, Whole
-from benchkit_triton.launch import NARROW, Plan, Step, power_above, prepare, tunable
+from benchkit_triton.launch import NARROW, Plan, Step, power_above, prepare, require_floats, tunable
 
-DTYPES = ("float16", "bfloat16", "float32")
+OPS = ("SkipGroupNorm", "GroupNorm")
 WEIGHTS = {"gamma": "gamma", "beta": "beta"}
 
 
@@ -33,10 +33,8 @@ def fused(op: str) -> benchkit.Kernel:
 
 def plan(call: benchkit.Call) -> Plan:
     require_dense(call)
+    require_floats(call)
     p = Groups.of(call)
-    for dtype in (p.dtype, p.weight_dtype):
-        if dtype not in DTYPES:
-            raise benchkit.Unsupported(f"this kernel reads {', '.join(DTYPES)}, not {dtype}")
     size = tunable(call, "WORKGROUP_SIZE", 32, 1024, power_of_two=True)
     geometry = group_norm_geometry.plan(
         p,

@@ -4,14 +4,12 @@ from dataclasses import dataclass
 
 from benchkit_shapes.groups import Groups
 from benchkit_triton.launch import ceil_div, power_above
+from benchkit_triton.tiles import LINE_BYTES, MAX_STEPS, SECTOR_BYTES, VECTOR_BYTES, extent
 
 SMALL = 1 << 19
 """Up to this many elements, a second and a third launch cost more than wide loads and a full card save."""
-VECTOR_BYTES, SECTOR_BYTES, LINE_BYTES = 16, 32, 128
 FULL = 64
 """Programs that keep most of a large card's memory system busy."""
-MAX_STEPS = 64
-"""No thread's running moments take in more values, since rounding errors grow with a serial sum."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +45,6 @@ def run_bytes(p: Groups) -> int:
 def per_load(nbytes: int, p: Groups) -> int:
     """Elements in the widest load that stays aligned in runs of this length."""
     return min(nbytes & -nbytes, VECTOR_BYTES) // itemsize(p)
-
-
-def extent(length: int, most: int, least: int) -> int:
-    """A tile's side along the axis that is adjacent in memory: the longest that overhangs by an eighth at most."""
-    side = min(power_above(length), most)
-    while side > least and 8 * (-length % side) > length:
-        side //= 2
-    return side
 
 
 def columns(p: Groups, workgroup_size: int, threads: int, vectors: int) -> Columns:

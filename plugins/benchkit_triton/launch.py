@@ -10,6 +10,7 @@ import benchkit
 
 POINTEES = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "uint32": "u32"}
 """The dtypes that plans may use, as Triton's signatures spell them."""
+FLOATS = ("float16", "bfloat16", "float32")
 NARROW = 1 << 30
 """Up to this many elements, indices are 32-bit, with room to spare for a tile's overhang."""
 
@@ -42,6 +43,19 @@ class Plan:
         return self.workgroup_size // warp_size
 
 
+@dataclass(frozen=True)
+class Withheld:
+    """A bfloat16 tensor in the interpreter, which would make a right kernel look wrong. Any use declines the case.
+
+    Only `bind` takes the tensor out, since the kernels that it launches convert through integers.
+    """
+
+    tensor: Any
+
+    def __getattr__(self, name: str) -> Any:
+        raise benchkit.Unsupported("Triton's interpreter computes bfloat16 wrongly; check this case on a GPU")
+
+
 Planner = Callable[[benchkit.Call], Plan]
 """It reads a call's layouts, attributes and config, and the names of its tensors, but never the device."""
 
@@ -63,12 +77,24 @@ def tunable(call: benchkit.Call, name: str, least: int, most: int, power_of_two:
     return value
 
 
+def require_floats(call: benchkit.Call) -> None:
+    for layout in call.layouts.values():
+        if layout.dtype not in FLOATS:
+            raise benchkit.Unsupported(f"this kernel reads {', '.join(FLOATS)}, not {layout.dtype}")
+
+
+def is_wide(call: benchkit.Call) -> bool:
+    """Whether indices need 64 bits. Gaps make a tensor reach further than its size, and repeats less far."""
+    return any(max(layout.size, layout.span) > NARROW for layout in call.layouts.values())
+
+
 def bind(plan: Plan, tensors: Mapping[str, Any], device: Any) -> Callable[[], None]:
     """Allocates the scratch and compiles the steps."""
     import torch
 
     scratch = {name: torch.empty(n, dtype=torch.float32, device=device.where) for name, n in plan.scratch.items()}
-    named, warps, calls = {**tensors, **scratch}, plan.warps(device.warp_size), []
+    given = {name: t.tensor if isinstance(t, Withheld) else t for name, t in tensors.items()}
+    named, warps, calls = given | scratch, plan.warps(device.warp_size), []
     for step in plan.steps:
         # ROCm counts a grid's threads in 32 bits, which is stricter than CUDA's limit on blocks.
         if step.programs * plan.workgroup_size >= 1 << 32:

@@ -13,15 +13,17 @@ Arithmetic is float32, and every variance is centred. An absent tensor is None. 
 import triton
 import triton.language as tl
 
+from benchkit_triton.kernels.memory import load, store
+
 
 @triton.jit
 def channel_terms(skip, bias, item, channel, live, CHANNELS: tl.constexpr, FULL_SKIP: tl.constexpr):
     """What is added to every pixel of a channel."""
     total = tl.full(channel.shape, 0, tl.float32)
     if bias is not None:
-        total += tl.load(bias + channel, live, 0).to(tl.float32)
+        total += load(bias + channel, live)
     if skip is not None and not FULL_SKIP:
-        total += tl.load(skip + item * CHANNELS + channel, live, 0).to(tl.float32)
+        total += load(skip + item * CHANNELS + channel, live)
     return total
 
 
@@ -36,9 +38,9 @@ def summed(
     else:
         at = (item * CHANNELS + channel[None, :]) * PIXELS + pixel[:, None]
     inside = (pixel < PIXELS)[:, None] & live[None, :]
-    total = tl.load(x + at, inside, 0).to(tl.float32)
+    total = load(x + at, inside)
     if skip is not None and FULL_SKIP:
-        total += tl.load(skip + at, inside, 0).to(tl.float32)
+        total += load(skip + at, inside)
     return total + extra[None, :], at, inside
 
 
@@ -69,16 +71,16 @@ def whole(
         x, skip, extra, item, tl.arange(0, BAND), channel, live, PIXELS, CHANNELS, CHANNELS_LAST, FULL_SKIP
     )
     if s is not None:
-        tl.store(s + at, total, inside)
+        store(s + at, total, inside)
 
     mean = tl.sum(tl.sum(tl.where(inside, total, 0), 0), 0) / (PIXELS * PER_GROUP)
     centred = tl.where(inside, total - mean, 0)
     rstd = tl.rsqrt(tl.sum(tl.sum(centred * centred, 0), 0) / (PIXELS * PER_GROUP) + EPSILON)
-    gain = tl.load(gamma + channel, live, 0).to(tl.float32) * rstd
-    z = centred * gain[None, :] + tl.load(beta + channel, live, 0).to(tl.float32)[None, :]
+    gain = load(gamma + channel, live) * rstd
+    z = centred * gain[None, :] + load(beta + channel, live)[None, :]
     if SILU:
         z = z / (1 + tl.exp(-z))
-    tl.store(y + at, z, inside)
+    store(y + at, z, inside)
 
 
 @triton.jit
@@ -100,7 +102,7 @@ def measure(
             x, skip, extra, item, first + step * BAND, channel, live, PIXELS, CHANNELS, CHANNELS_LAST, FULL_SKIP
         )
         if s is not None:
-            tl.store(s + at, total, inside)
+            store(s + at, total, inside)
         delta = tl.where(inside, total - mean, 0)
         mean += delta * (1.0 / (step + 1))
         m2 += delta * (total - mean)
@@ -155,8 +157,8 @@ def apply(
     live, first = channel < CHANNELS, part * (STEPS * BAND) + tl.arange(0, BAND)
     group = totals + 2 * (item * GROUPS + channel // (CHANNELS // GROUPS))
     extra = channel_terms(skip, bias, item, channel, live, CHANNELS, FULL_SKIP) - tl.load(group, live, 0)
-    gain = tl.load(gamma + channel, live, 0).to(tl.float32) * tl.load(group + 1, live, 0)
-    shift = tl.load(beta + channel, live, 0).to(tl.float32)
+    gain = load(gamma + channel, live) * tl.load(group + 1, live, 0)
+    shift = load(beta + channel, live)
 
     for step in range(STEPS):
         centred, at, inside = summed(
@@ -165,4 +167,4 @@ def apply(
         z = centred * gain[None, :] + shift[None, :]
         if SILU:
             z = z / (1 + tl.exp(-z))
-        tl.store(y + at, z, inside)
+        store(y + at, z, inside)

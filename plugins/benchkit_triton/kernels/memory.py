@@ -1,0 +1,79 @@
+"""Loads that widen to float32 and stores that round from it, and the same for a tile of a strided tensor.
+
+A tile is addressed by `row`, of shape (band, 1), and `column`, of shape (1, width). VIEW and TILES are the
+dataclasses in tiles.py. Being constants, their divisions become multiplications, and Triton sees which runs align.
+"""
+# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators, allow-incomplete-defs
+
+import triton
+import triton.language as tl
+
+# The interpreter converts bfloat16 wrongly, but it moves the bits, and they are the top half of a float32.
+BY_BITS = tl.constexpr(bool(triton.knobs.runtime.interpret))
+
+
+@triton.jit
+def load(at, live):
+    """Zero where it is not live. A `live` of None is everywhere."""
+    if BY_BITS and at.dtype.element_ty == tl.bfloat16:
+        bits = tl.load(at, live).to(tl.uint16, bitcast=True)
+        value = (bits.to(tl.uint32) << 16).to(tl.float32, bitcast=True)
+    elif live is None:
+        value = tl.load(at).to(tl.float32)
+    else:
+        value = tl.load(at, live, 0).to(tl.float32)
+    return value
+
+
+@triton.jit
+def store(at, value, live):
+    if BY_BITS and at.dtype.element_ty == tl.bfloat16:
+        bits = value.to(tl.uint32, bitcast=True)
+        nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+        value = tl.where(value == value, nearest_even, 0x7FC0).to(tl.uint16).to(tl.bfloat16, bitcast=True)
+    tl.store(at, value, live)
+
+
+@triton.jit
+def offset(index, DIGIT: tl.constexpr):
+    if DIGIT.unit > 1:
+        index = index // DIGIT.unit
+    if DIGIT.base:
+        index = index % DIGIT.base
+    return index * DIGIT.stride
+
+
+@triton.jit
+def place(row, column, VIEW: tl.constexpr, TILES: tl.constexpr):
+    """Offsets, and which are inside the tensor. A side along which the tensor repeats is one element long."""
+    at, live = tl.full((1, 1), 0, row.dtype), tl.full((1, 1), 1, tl.int1)
+    for i in tl.static_range(len(VIEW.across)):
+        at, live = at + offset(row, VIEW.across[i]), live & (row < TILES.rows)
+    for i in tl.static_range(len(VIEW.along)):
+        at, live = at + offset(column, VIEW.along[i]), live & (column < TILES.length)
+    return at, live
+
+
+@triton.jit
+def read(tensor, row, column, VIEW: tl.constexpr, TILES: tl.constexpr, MASKED: tl.constexpr = True):
+    at, live = place(row, column, VIEW, TILES)
+    if len(VIEW.along) > 0:
+        # Each row loads its own weights, from the cache. One row of them would be dealt out through shared memory.
+        at = tl.broadcast_to(at, (TILES.band, TILES.width))
+    return load(tensor + at, live if MASKED else None)
+
+
+@triton.jit
+def write(tensor, value, row, column, VIEW: tl.constexpr, TILES: tl.constexpr, MASKED: tl.constexpr = True):
+    at, live = place(row, column, VIEW, TILES)
+    store(tensor + at, value, live if MASKED else None)
+
+
+@triton.jit
+def locate(program, TILES: tl.constexpr, WIDE: tl.constexpr):
+    """A program's rows, its part of them, and the columns of its first tile. WIDE makes indices 64-bit."""
+    program = program.to(tl.int64 if WIDE else tl.int32)
+    part = program % TILES.parts
+    row = program // TILES.parts * TILES.band + tl.arange(0, TILES.band)
+    column = part * (TILES.steps * TILES.width) + tl.arange(0, TILES.width)
+    return row[:, None], part, column[None, :]
