@@ -2,6 +2,7 @@
 
 import benchkit
 from benchkit_torch import kernels
+from benchkit_torch.aten.op import Aten
 from benchkit_torch.backend import TorchBackend
 
 
@@ -13,3 +14,8 @@ def benchkit_backends() -> list[benchkit.Backend]:
 @benchkit.hookimpl
 def benchkit_kernels() -> list[benchkit.Kernel]:
     return kernels.kernels()
+
+
+@benchkit.hookimpl
+def benchkit_ops() -> list[benchkit.Op]:
+    return [Aten()]

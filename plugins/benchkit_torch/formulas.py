@@ -99,8 +99,15 @@ def group_norm(call: benchkit.Call) -> Function:
     return function
 
 
+def aten(call: benchkit.Call) -> Function:
+    from benchkit_torch.aten.formula import formula
+
+    return formula(call)
+
+
 BY_OP: dict[str, Formula] = {
     **{"Add": add, "Mul": mul, "Gelu": gelu, "Softmax": softmax},
     **dict.fromkeys(["LayerNormalization", "SkipLayerNormalization", "RMSNormalization"], row_norm),
     **dict.fromkeys(["GroupNorm", "SkipGroupNorm"], group_norm),
+    "aten.*": aten,
 }

@@ -1,0 +1,119 @@
+"""One call of an overload, with its arguments under the schema's names. The reference and the kernels share it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+import benchkit
+from benchkit_torch.aten import overloads, tree
+from benchkit_torch.aten.tree import Input
+
+STATISTICS = {
+    "native_batch_norm_backward": ("weight", "running_mean", "running_var", "save_mean", "save_invstd"),
+    "native_layer_norm_backward": ("weight", "bias", "mean", "rstd"),
+}
+"""A GPU takes 16-bit weights with float32 statistics. The CPU wants all of these in one type."""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    overload: Any
+    given: Mapping[str, Any]
+    keys: Mapping[str, str]
+    """Where the spec has each of them."""
+
+    @classmethod
+    def of(cls, op: str, arguments: Any, layouts: Mapping[str, benchkit.Layout]) -> "Invocation":
+        args, kwargs = tree.read(arguments, layouts)
+        overload, args = overloads.find(op, args)
+        schema = overload._schema
+        slots = [slot.name for slot in schema.arguments if not slot.kwarg_only]
+        given = dict(zip(slots, args, strict=False))
+        keys = {name: f"arguments.args[{i}]" for i, name in enumerate(given)}
+        faults = [f"arguments.args: has {len(args)} items, which is too many"] if len(args) > len(slots) else []
+        for name in kwargs:
+            keys[name] = f"arguments.kwargs.{name}"
+            if name in given:
+                faults.append(f"{keys[name]}: is also given by position")
+            elif name not in (slot.name for slot in schema.arguments):
+                faults.append(f"{keys[name]}: no such argument")
+        required = [slot.name for slot in schema.arguments if not slot.has_default_value()]
+        faults += [f"arguments: {name} is missing" for name in required if name not in keys]
+        if faults:
+            raise benchkit.BadInput(*(f"{fault}; the schema is {schema}" for fault in faults))
+        return cls(overload, given | kwargs, keys)
+
+    @property
+    def name(self) -> str:
+        """Without the overload, and without the underscore of an in-place op."""
+        return str(self.overload.overloadpacket.__name__).removesuffix("_")
+
+    @property
+    def slots(self) -> list[Any]:
+        return list(self.overload._schema.arguments)
+
+    def __getitem__(self, name: str) -> Any:
+        """An argument, or its default, or None if this overload has no such argument."""
+        return self.given.get(name, next((slot.default_value for slot in self.slots if slot.name == name), None))
+
+    @property
+    def inputs(self) -> list[Input]:
+        return tree.inputs_in(list(self.given.values()))
+
+    @property
+    def written(self) -> list[Input]:
+        names = [slot.name for slot in self.slots if slot.alias_info and slot.alias_info.is_write]
+        if self.name == "native_batch_norm" and self["training"]:  # its schema does not own up to these
+            names += ["running_mean", "running_var"]
+        return tree.inputs_in([self[name] for name in names])
+
+    def bind(self, tensors: Mapping[str, Any], device: Any, wide: bool = False) -> Callable[[], Any]:
+        """The call on these tensors. With `wide`, every float type that it names becomes float64."""
+
+        def actual(leaf: Any) -> Any:
+            if wide and isinstance(leaf, torch.dtype) and leaf.is_floating_point:
+                return torch.float64
+            return tensors[leaf.name] if isinstance(leaf, Input) else leaf
+
+        named = {name: tree.mapped(value, actual) for name, value in self.given.items()}
+        for slot in self.slots:
+            if "Device" in str(slot.type) and (isinstance(self[slot.name], str) or not tensors):
+                named[slot.name] = device
+        if named.get("pin_memory") is True:
+            named["pin_memory"] = False
+        single: tuple[str, ...] = ()
+        if torch.device(device).type == "cpu":
+            if named.get("half_to_float"):  # which only GPUs have
+                named["half_to_float"], single = False, ("self",)
+            elif self.name in STATISTICS and named["input"].element_size() == 2:
+                single = STATISTICS[self.name]
+        order = [slot.name for slot in self.slots if not slot.kwarg_only]
+        order = order[: next((i for i, name in enumerate(order) if name not in named), len(order))]
+        overload = self.overload
+
+        def call(named: Mapping[str, Any]) -> Callable[[], Any]:
+            keywords = {name: value for name, value in named.items() if name not in order}
+            return partial(overload, *[named[name] for name in order], **keywords)
+
+        if wide or not single:
+            return call(named)
+        return lambda: call({n: v.float() if n in single and v is not None else v for n, v in named.items()})()
+
+
+def gist(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].split(". This could be")[0][:300]
+
+
+@contextmanager
+def declining(device: Any) -> Iterator[None]:
+    """A kernel that torch lacks is no one's fault."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error, NotImplementedError) or "not implemented for" in str(error):
+            raise benchkit.Unsupported(f"torch has no {device} kernel for this call: {gist(error)}") from error
+        raise
