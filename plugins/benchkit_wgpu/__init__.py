@@ -1,7 +1,7 @@
 """The wgpu backend: WGSL compute shaders on Vulkan, Metal, DirectX 12 or OpenGL."""
 
 import benchkit
-from benchkit_wgpu import group_norm
+from benchkit_wgpu import elementwise, group_norm, rows
 from benchkit_wgpu.backend import WgpuBackend
 
 
@@ -12,4 +12,4 @@ def benchkit_backends() -> list[benchkit.Backend]:
 
 @benchkit.hookimpl
 def benchkit_kernels() -> list[benchkit.Kernel]:
-    return [group_norm.fused("SkipGroupNorm")]
+    return [family.fused(op) for family in (elementwise, rows, group_norm) for op in family.OPS]

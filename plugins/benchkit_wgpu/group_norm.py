@@ -6,12 +6,13 @@ from dataclasses import asdict, replace
 
 import benchkit
 from benchkit_shapes.groups import Groups, require_dense
+from benchkit_wgpu.calls import counts, require_supported, spread
 from benchkit_wgpu.group_norm_geometry import Columns, Words, merges, plan
-from benchkit_wgpu.launch import DTYPES, Dispatch, View, ceil_div, fold, shader
+from benchkit_wgpu.launch import DTYPES, Dispatch, View, shader
 
+OPS = ("SkipGroupNorm", "GroupNorm")
 MOMENTS_BYTES = 16
-MAX_ELEMENTS = 1 << 31
-SHARED = ("elements", "moments", "group_norm_form")
+SHARED = ("elements", "moments", "team", "group_norm_form")
 
 
 def fused(op: str) -> benchkit.Kernel:
@@ -33,16 +34,8 @@ def fused(op: str) -> benchkit.Kernel:
 def prepare(call: benchkit.Call) -> list[Dispatch]:
     require_dense(call)
     p = Groups.of(call)
-    for dtype in (p.dtype, p.weight_dtype):
-        if dtype not in DTYPES:
-            raise benchkit.Unsupported(f"this kernel reads {', '.join(DTYPES)}, not {dtype}")
-    if p.size > MAX_ELEMENTS:
-        raise benchkit.Unsupported(f"{p.size:,} elements are past the {MAX_ELEMENTS:,} that 32-bit indices reach")
-    sizes = {name: call.config[name] for name in ("WORKGROUP_SIZE", "THREADS", "STACK")}
-    for name, value in sizes.items():
-        if not isinstance(value, int) or value < 1:
-            raise benchkit.Unsupported(f"{name} must be a positive integer, not {value!r}")
-    geometry = plan(p, *sizes.values())
+    require_supported(call)
+    geometry = plan(p, *counts(call, "WORKGROUP_SIZE", "THREADS", "STACK"))
     return by_columns(call, p, geometry) if isinstance(geometry, Columns) else by_words(call, p, geometry)
 
 
@@ -77,22 +70,13 @@ def by_words(call: benchkit.Call, p: Groups, geometry: Words) -> list[Dispatch]:
 def reduction(call: benchkit.Call, sets: int, parts: int) -> tuple[View, list[Dispatch], View]:
     """A buffer for the parts' moments, the dispatches that merge them, and the buffer of each set's total."""
     first = last = call.device.scratch(sets * parts * MOMENTS_BYTES)
-    source, launch = shader("elements", "moments", "merge"), []
+    source, launch = shader("elements", "moments", "team", "merge"), []
     for level in merges(sets, parts, call.config["WORKGROUP_SIZE"]):
         merged = call.device.scratch(sets * level.merged * MOMENTS_BYTES)
         sizes = call.device.uniform(struct.pack("<3I", level.sets, level.parts, level.merged))
         launch.append(spread(call, source, "merge_parts", [last, merged, sizes], level.threads, {"TEAM": level.team}))
         last = merged
     return first, launch, last
-
-
-def spread(
-    call: benchkit.Call, source: str, entry: str, bindings: Sequence[View | None], threads: int, given: dict[str, float]
-) -> Dispatch:
-    tuned = {name: call.config[name] for name in ("WORKGROUP_SIZE", "HALF_BY_BITS")}
-    grid = fold(ceil_div(threads, tuned["WORKGROUP_SIZE"]))
-    dispatch: Dispatch = call.device.dispatch(source, entry, bindings, grid, given | tuned)
-    return dispatch
 
 
 def summands(call: benchkit.Call) -> list[View]:

@@ -4,7 +4,7 @@
 //   measure    adds, writes S, and leaves Welford moments for each UNIT of a column's elements
 //   merge.wgsl reduces those, which lie group by group, to one for each group
 //   apply      normalises. Where S was written, it is bound as x, with no skip or bias.
-// Follows elements.wgsl, moments.wgsl and group_norm_form.wgsl.
+// Follows elements.wgsl, moments.wgsl, team.wgsl and group_norm_form.wgsl.
 
 override COLUMNS: u32;
 override ROWS: u32;

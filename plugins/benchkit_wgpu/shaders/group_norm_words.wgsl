@@ -3,7 +3,7 @@
 //   whole           one team measures a group and then normalises it: the only dispatch
 //   measure, apply  the same two steps for larger groups, with merge.wgsl between them
 // A run of 16-bit elements may start or end in mid-word. Atomics then leave the other half to its own group.
-// Follows elements.wgsl, moments.wgsl and group_norm_form.wgsl.
+// Follows elements.wgsl, moments.wgsl, team.wgsl and group_norm_form.wgsl.
 
 override RUN: u32;
 override RUN_SLOTS: u32;

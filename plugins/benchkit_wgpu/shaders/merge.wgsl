@@ -1,5 +1,5 @@
 // One level of a reduction. Each set has `parts` adjacent moments, which become `merged`, one for each team.
-// The sizes are a uniform, so that most cases share one pipeline. Follows elements.wgsl and moments.wgsl.
+// The sizes are a uniform, so that most cases share one pipeline. Follows elements.wgsl, moments.wgsl and team.wgsl.
 
 struct Level {
     sets: u32,

@@ -1,0 +1,60 @@
+// The arithmetic of the layer and RMS norms, for rows.wgsl. Each Eight is centred on its own mean and merged into
+// the row's moments. RMS takes every mean as zero. Follows row_walk.wgsl, a row_store file and moments.wgsl.
+
+override CENTRED: bool;
+override WANT_MEAN: bool;
+override WANT_RSTD: bool;
+
+@group(0) @binding(8) var<storage, read_write> means: array<f32>;
+@group(0) @binding(9) var<storage, read_write> rstds: array<f32>;
+
+const NOTHING = Moments();
+
+fn values(e: u32) -> Eight {
+    var sum = load(X, X_DTYPE, X_ACCESS, e);
+    if SKIP_ACCESS != ABSENT {
+        sum += load(SKIP, SKIP_DTYPE, SKIP_ACCESS, e);
+    }
+    if BIAS_ACCESS != ABSENT {
+        sum += load(BIAS, BIAS_DTYPE, BIAS_ACCESS, e);
+    }
+    return sum;
+}
+
+fn sum8(v: Eight) -> f32 {
+    let four = v[0] + v[1];
+    return (four.x + four.y) + (four.z + four.w);
+}
+
+fn absorb(total: Moments, v: Eight, e: u32) -> Moments {
+    let count = sum8(masked(splat8(1.0), e, 0.0));
+    if !CENTRED {
+        return Moments(total.x + count, 0.0, total.z + sum8(masked(times(v, v), e, 0.0)));
+    }
+    let mean = sum8(masked(v, e, 0.0)) / max(count, 1.0);
+    let centred = masked(v - splat8(mean), e, 0.0);
+    return merge(total, Moments(count, mean, sum8(times(centred, centred))));
+}
+
+// The mean and rstd, in x and y.
+fn conclude(total: Moments, row: u32, leader: bool) -> vec4f {
+    let scale = rstd(total, job.epsilon);
+    if WANT_MEAN && leader {
+        means[row - job.first_statistic] = total.y;
+    }
+    if WANT_RSTD && leader {
+        rstds[row - job.first_statistic] = scale;
+    }
+    return vec4(select(0.0, total.y, CENTRED), scale, 0.0, 0.0);
+}
+
+fn emit(v: Eight, e: u32, row: vec4f) {
+    var z = times((v - splat8(row.x)) * row.y, load(GAMMA, GAMMA_DTYPE, GAMMA_ACCESS, e));
+    if BETA_ACCESS != ABSENT {
+        z += load(BETA, BETA_DTYPE, BETA_ACCESS, e);
+    }
+    store(false, e, z);
+    if WANT_SUM {
+        store(true, e, v);
+    }
+}
