@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from benchkit.api import Session, check, run
+    from benchkit.api import Session, check, load, run
     from benchkit.errors import BadInput, Unavailable, Unsupported
     from benchkit.ops.base import Block, Op
     from benchkit.ops.empirical import EmpiricalOp
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from benchkit.results.record import Record
     from benchkit.spec.case import Case
     from benchkit.spec.layout import Array, Layout
-    from benchkit.testing import tests
+    from benchkit.testing import conformance, tests
 
 # Names load on first use: `--help` needs none of them, and a worker only a few.
 _HOMES = {
-    "api": ("Session", "check", "run"),
+    "api": ("Session", "check", "load", "run"),
     "errors": ("BadInput", "Unavailable", "Unsupported"),
     "ops.base": ("Block", "Op"),
     "ops.empirical": ("EmpiricalOp",),
@@ -30,7 +30,7 @@ _HOMES = {
     "results.record": ("Record",),
     "spec.case": ("Case",),
     "spec.layout": ("Array", "Layout"),
-    "testing": ("tests",),
+    "testing": ("conformance", "tests"),
 }
 
 __all__ = [
@@ -53,7 +53,9 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "check",
+    "conformance",
     "hookimpl",
+    "load",
     "read",
     "run",
     "tests",

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from benchkit.engine.cases import Selection, select
+from benchkit.engine.conform import suite
 from benchkit.engine.jobs import Job, Local
 from benchkit.engine.lab import Lab
 from benchkit.engine.options import Options
@@ -14,6 +15,7 @@ from benchkit.importers.harvest import Harvest
 from benchkit.results import winners
 from benchkit.results.files import Results
 from benchkit.sources import Spec, documents, settings_of
+from benchkit.spec.case import Case
 from benchkit.spec.faults import Faults
 
 
@@ -47,12 +49,22 @@ class Session:
         winners.store(replace(self._options, **options).storage, results.records)
         return results
 
+    def conform(self, **options: Any) -> Results:
+        return self._results("conform", (), options)
+
+    def load(self, *specs: Spec, **options: Any) -> list[Case]:
+        """The cases that the options select, validated and with their outputs inferred."""
+        return select_cases(specs, self._lab, replace(self._options, **options)).cases
+
     def _results(self, job: Job, specs: Sequence[Spec], changes: Mapping[str, Any]) -> Results:
         options = replace(self._options, **changes)
         if options.plugins != self._options.plugins:
             raise BadInput("plugins: give them to the Session, which loads them once")
-        cases = select_cases(specs, self._lab, options).cases
-        return Results([record for records in Local(self._lab, options).each(job, cases) for record in records])
+        runner, selection = plan(job, specs, self._lab, options)
+        try:
+            return Results([record for records in runner.each(job, selection.cases) for record in records])
+        finally:
+            self._lab.forget_files()
 
 
 def select_cases(specs: Sequence[Spec], lab: Lab, options: Options) -> Selection:
@@ -63,6 +75,19 @@ def select_cases(specs: Sequence[Spec], lab: Lab, options: Options) -> Selection
     if not found and not faults.errors:
         raise Unavailable("the files hold no call that benchkit has an op for")
     return select(found, lab, options, faults)
+
+
+def plan(job: Job, specs: Sequence[Spec], lab: Lab, options: Options) -> tuple[Local, Selection]:
+    """Who runs the job, and on which cases. Specs are read first, so that their faults need no device."""
+    selection = None if job == "conform" else select_cases(specs, lab, options)
+    runner = Local(lab, options)
+    return runner, selection or Selection(suite(options, runner.covered))
+
+
+def load(*specs: Spec, **options: Any) -> list[Case]:
+    """The cases that the options select, validated and with their outputs inferred."""
+    with Session(**options) as session:
+        return session.load(*specs)
 
 
 def check(*specs: Spec, **options: Any) -> Results:

@@ -1,6 +1,7 @@
 """Specs as pytest tests. Nothing here is loaded until a test file asks for it, so other test runs pay nothing."""
 
 import inspect
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import pytest
 
 from benchkit.api import select_cases
+from benchkit.engine.conform import Conformer, suite
 from benchkit.engine.contender import Contender
 from benchkit.engine.lab import Lab
 from benchkit.engine.lineup import Lineup
@@ -62,7 +64,10 @@ def hand_over(record: Record, benchmark: Any) -> None:
 
 def conclude(record: Record) -> None:
     if record.failed or record.bad_case:
-        pytest.fail(f"{record.status}: {record.reason}\n{record.detail or ''}", pytrace=False)
+        more = (record.detail or "") + (
+            f"\nshrunk: {json.dumps({'cases': [record.reproducer]})}" * bool(record.reproducer)
+        )
+        pytest.fail(f"{record.status}: {record.reason}\n{more}", pytrace=False)
     if record.status == "unsupported":
         pytest.skip(str(record.reason))
 
@@ -78,14 +83,13 @@ def beside(folder: Path, word: Any) -> Any:
 def anchored(options: dict[str, Any], folder: Path) -> Options:
     given = Options(**options)
     plugins, kernels = ([beside(folder, word) for word in words] for words in (given.plugins, given.kernels))
-    return replace(given, plugins=plugins, kernels=kernels)
+    return replace(given, plugins=plugins, kernels=kernels, reference=beside(folder, given.reference))
 
 
-def parameters(cases: Callable[[Lab], Sequence[Case]], options: Options) -> list[Any]:
+def parameters(cases: Callable[[Lab, Lineup], Sequence[Case]], options: Options) -> list[Any]:
     found = []
     try:
         with Lab(options, print) as lab:
-            selected = cases(lab)
             for backend in options.backends or [""]:
                 try:
                     lineup = Lineup(lab, replace(options, backends=[backend] * bool(backend)), options.backends)
@@ -96,7 +100,7 @@ def parameters(cases: Callable[[Lab], Sequence[Case]], options: Options) -> list
                     continue
                 found += [
                     pytest.param(case, c, id=f"{case.name}-{c.name}-{c.seat.info.name}")
-                    for case in selected
+                    for case in cases(lab, lineup)
                     for c in lineup.contenders(case)
                 ]
     except BadInput as fault:
@@ -110,7 +114,7 @@ def tests(*specs: Spec, **options: Any) -> Callable[..., None]:
     chosen, paths = anchored(options, folder), [beside(folder, spec) for spec in specs]
 
     @pytest.mark.parametrize(
-        ("case", "contender"), parameters(lambda lab: select_cases(paths, lab, chosen).cases, chosen)
+        ("case", "contender"), parameters(lambda lab, _: select_cases(paths, lab, chosen).cases, chosen)
     )
     def test(case: Case, contender: Contender, benchmark: Any, pytestconfig: pytest.Config) -> None:
         recorder = Recorder.of(pytestconfig)
@@ -121,6 +125,20 @@ def tests(*specs: Spec, **options: Any) -> Callable[..., None]:
         if record.median:
             hand_over(record, benchmark)
         conclude(record)
+
+    return test  # type: ignore[no-any-return]
+
+
+def conformance(**options: Any) -> Callable[..., None]:
+    """What `benchkit conform` does, as tests: `test_edge_cases = benchkit.conformance(backends=["mine"])`."""
+    chosen = anchored(options, Path(inspect.stack(0)[1].filename).parent)
+
+    @pytest.mark.parametrize(
+        ("case", "contender"), parameters(lambda _, lineup: suite(chosen, [*lineup.covered]), chosen)
+    )
+    def test(case: Case, contender: Contender, pytestconfig: pytest.Config) -> None:
+        records = Conformer(Recorder.of(pytestconfig).lab(chosen), chosen).perform(case, [contender])
+        conclude(min(records, key=lambda record: (not record.failed, record.status != "ok")))
 
     return test  # type: ignore[no-any-return]
 

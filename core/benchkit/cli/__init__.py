@@ -8,7 +8,7 @@ import sys
 import typer
 
 import benchkit
-from benchkit.cli import compare, doctor, history, importing, listing, report, run, tune
+from benchkit.cli import compare, conform, doctor, failures, history, importing, listing, new, report, run, schema, tune
 from benchkit.cli.messages import complain
 from benchkit.errors import BadInput, Unavailable
 
@@ -20,6 +20,10 @@ app.command()(compare.compare)
 app.command()(history.history)
 app.command()(report.report)
 app.command("import")(importing.import_files)
+app.command()(conform.conform)
+app.command()(failures.failures)
+app.command()(new.new)
+app.command()(schema.schema)
 app.command("list")(listing.list_installed)
 app.command()(doctor.doctor)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from benchkit.cli.flags import Format, percentage
@@ -11,12 +12,15 @@ from benchkit.engine.cases import Selection
 from benchkit.engine.jobs import Job
 from benchkit.engine.options import Options
 from benchkit.errors import BadInput
+from benchkit.importers.writing import spec_text
 from benchkit.report.comparison import gate_lines
+from benchkit.report.failures import conform_page
 from benchkit.report.formats import flat
+from benchkit.report.page import Line, Page, visible
 from benchkit.report.run import run_page
 from benchkit.report.tuning import tuning_page
-from benchkit.results import storage, winners
-from benchkit.results.atomic import require_writable
+from benchkit.results import failures, storage, winners
+from benchkit.results.atomic import require_writable, write_text
 from benchkit.results.compare import DEFAULT_THRESHOLD, Comparison, within_run
 from benchkit.results.files import Results, dumps
 from benchkit.results.record import Record
@@ -29,6 +33,27 @@ class Delivery:
     save: str | None = None
     max_slowdown: str | None = None
     strict: bool = False
+    known_failures: Path | None = None
+    reproducers: Path | None = None
+
+    @cached_property
+    def known(self) -> set[str]:
+        return {failure.name for failure in failures.read(self.known_failures)[0]} if self.known_failures else set()
+
+    def is_known(self, record: Record) -> bool:
+        """A table holds names as they are printed."""
+        names = (failures.name_of(record), record.case)
+        return bool(self.known) and any(form in self.known for name in names for form in (name, visible(name).strip()))
+
+    def known_lines(self, records: Sequence[Record]) -> Page:
+        listed = [record for record in records if self.is_known(record)]
+        failing = {failures.name_of(record) for record in listed if record.failed}
+        mended = dict.fromkeys(n for r in listed if r.status == "ok" and (n := failures.name_of(r)) not in failing)
+        new = sum(record.failed and not self.is_known(record) for record in records)
+        total = Line(
+            f"{len(failing)} known failures, {new} new, {len(mended)} now passing ({self.known_failures})", "bold"
+        )
+        return [*(Line(f"now passes: {name}", "green") for name in mended), total] if self.known_failures else []
 
     @property
     def threshold(self) -> float | None:
@@ -43,6 +68,10 @@ class Delivery:
             require_writable("--json", self.json)
             if self.json.resolve() in (Path(name).resolve() for name in (*specs, *options.plugins)):
                 raise BadInput(f"--json {self.json}: is one of the inputs, and would be overwritten")
+        if self.known_failures and not self.known:
+            warn(f"{self.known_failures}: lists no failures")
+        if self.reproducers:
+            require_writable("-o", self.reproducers)
         if options.dump:
             require_writable("--dump", options.dump, folder=True)
         if self.save is not None:
@@ -59,7 +88,8 @@ class Delivery:
         if not records:
             return 3 if results.complete else 130
         left_out = f"; preset {selection.preset} left out {selection.left_out} (--preset all runs them)"
-        page = (tuning_page if job == "tune" else run_page)(records, left_out if selection.left_out else "")
+        pages = {"tune": tuning_page, "conform": conform_page}
+        page = pages.get(job, run_page)(records, left_out if selection.left_out else "") + self.known_lines(records)
         gate = None if self.threshold is None else within_run(records, self.threshold)
         try:
             self.store(job, results, options)
@@ -72,6 +102,12 @@ class Delivery:
     def store(self, job: Job, results: Results, options: Options) -> None:
         if self.json:
             results.write(self.json)
+        if self.reproducers and (cases := [record.reproducer for record in results.records if record.reproducer]):
+            numbered = [case | {"name": f"{case['name']} {number}"} for number, case in enumerate(cases, 1)]
+            write_text(self.reproducers, spec_text({"cases": numbered}))
+            complain(
+                "note", f"wrote {len(cases)} shrunk failures to {self.reproducers}, each with its flags for `check`"
+            )
         try:
             if job == "tune":
                 winners.store(options.storage, results.records)
@@ -87,10 +123,10 @@ class Delivery:
         won = {record.case for record in records if record.tuning and record.tuning.place == "winner"}
         if job == "tune" and won:  # a wrong candidate is expected; a case without a right one is not
             return 0 if won == {record.case for record in records} else 1
-        if any(record.failed for record in records) or (gate and gate.trips(self.strict)):
+        if any(record.failed and not self.is_known(record) for record in records) or (gate and gate.trips(self.strict)):
             return 1
         if gate and not gate.rows:
             warn("the gate had nothing to compare")
             if self.strict:
                 return 3
-        return 0 if any(record.status == "ok" for record in records) else 3
+        return 3 if all(record.status == "unsupported" for record in records) else 0

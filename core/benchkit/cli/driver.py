@@ -8,10 +8,10 @@ from typing import Any
 
 import typer
 
-from benchkit.api import select_cases
+from benchkit.api import plan
 from benchkit.cli.delivery import Delivery
 from benchkit.cli.messages import progress, warn
-from benchkit.engine.jobs import Job, Local
+from benchkit.engine.jobs import Job
 from benchkit.engine.lab import Lab
 from benchkit.engine.options import Options
 from benchkit.errors import BadInput
@@ -31,12 +31,12 @@ def drive(job: Job, specs: Sequence[str], **flags: Any) -> None:
     options = Options(**flags)
     delivery.require_possible(job, options, specs)
     with Lab(options, warn) as lab:
-        selection = select_cases(specs, lab, options)
+        runner, selection = plan(job, specs, lab, options)
         asked = {name: str(value) for name, value in asdict(options).items() if name not in INCIDENTAL}
         command = digest([job, asked, [case.name for case in selection.cases]])
         journal = Journal(digest([command, str(Path.cwd())]))
         finished = finished_before(command, journal, delivery.json) if options.resume else []
-        results = gather(Local(lab, options).each(job, selection.cases, finished), len(selection.cases), journal)
+        results = gather(runner.each(job, selection.cases, finished), len(selection.cases), journal)
     results.command = command
     status = delivery.deliver(job, results, options, selection)
     if results.complete:

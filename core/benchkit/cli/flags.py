@@ -54,9 +54,15 @@ Backends = Annotated[
 def judging(
     backends: Backends = None,
     kernels: Annotated[
-        list[str] | None, flag("--kernel", "NAME", "Repeatable. Default: the op's default kernels.")
+        list[str] | None, flag("--kernel", "KERNEL", "A name, FILE.wgsl, FILE.cu or FILE.py:FUNCTION. Repeatable.")
     ] = None,
     plugins: Plugins = None,
+    reference: Annotated[
+        str | None, flag("--reference", "FILE.py:FUNCTION", "Defines the op, in torch or NumPy.")
+    ] = None,
+    known_failures: Annotated[
+        Path | None, flag("--known-failures", "TABLE", "Failures that do not fail the run.")
+    ] = None,
     op: Annotated[
         str | None, flag("--op", "OP", "The op, where the spec names none; of a trace, the op to keep.")
     ] = None,

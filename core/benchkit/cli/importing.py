@@ -31,7 +31,7 @@ def import_files(
     options, faults = Options(**flags), Faults()
     harvest = Harvest(settings_of(options, ops or []))
     found = [(d.content, d.name, d.folder) for d in documents(files, options, harvest, faults)]
-    spec = merged(found, output.parent, (ops or [None])[0], faults)
+    spec = merged(found, output.parent, ops[0] if ops else None, faults)
     for warning in faults.warnings:
         warn(warning)
     faults.settle()

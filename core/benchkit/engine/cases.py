@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from benchkit.engine.check import REFERENCE_LIMIT
+from benchkit.engine import room
 from benchkit.engine.fault import Fault
 from benchkit.engine.lab import Lab
 from benchkit.engine.options import Options
+from benchkit.engine.origin import REFERENCE_LIMIT, origin
 from benchkit.errors import BadInput, suggest
 from benchkit.ops import BUILT_IN
-from benchkit.ops.resolve import family_of, op_name, resolve
+from benchkit.ops.resolve import op_name, resolve
 from benchkit.spec.case import Case
 from benchkit.spec.faults import Faults
 from benchkit.spec.load import cases_of
@@ -60,18 +61,21 @@ def select(documents: Iterable[Document], lab: Lab, options: Options, faults: Fa
 
 def resolved(case: Case, lab: Lab, options: Options, wanted: bool) -> Case:
     """A plugin's op is asked in the judge's process, and only about cases that will run."""
-    case = replace(case, op=op_name(case, options.op, lab.catalog.ops))
-    family = family_of(case.op, lab.catalog.ops)
+    named = options.op or (options.reference and options.reference.rpartition(":")[2])
+    case = replace(case, op=op_name(case, named, lab.catalog.ops))
+    source, family = origin(case.op, lab, options)
     if family in BUILT_IN:
         return resolve(case, BUILT_IN[family])
     if not wanted:
         return case
+    if options.reference and (reason := room.too_big_for_machine(case, [], False, 0)):  # resolving makes its inputs
+        return replace(case, declined=reason)
     try:
-        return lab.judge.call("resolve", case, lab.catalog.ops[family], family, timeout=REFERENCE_LIMIT)  # type: ignore[no-any-return]
+        return lab.judge.call("resolve", case, source, family, timeout=REFERENCE_LIMIT)  # type: ignore[no-any-return]
     except Fault as fault:
         if fault.status == "unavailable":
             return replace(case, declined=fault.reason)
-        raise BadInput(*(fault.reason.splitlines() if fault.status == "bad" else [f"{case.op}: {fault}"])) from None
+        raise BadInput(*(fault.reason.splitlines() if fault.status == "bad" else [f"{source}: {fault}"])) from None
 
 
 def why_none(cases: Sequence[Case], options: Options, left_out: int) -> str:

@@ -7,12 +7,11 @@ from typing import Any
 from benchkit.engine.entrant import Entrant, Setting
 from benchkit.engine.fault import Fault
 from benchkit.engine.lab import START_LIMIT
+from benchkit.engine.origin import REFERENCE_LIMIT, origin
 from benchkit.engine.sheets import Sheet
 from benchkit.engine.verdict import Verdict
 from benchkit.engine.worker import Checked
-from benchkit.ops.resolve import family_of
 
-REFERENCE_LIMIT = 900.0
 MEMO_FACTOR, MEMO_ROUNDS, MEMO_SLACK = 2.0, 7, 20e-6
 
 
@@ -25,8 +24,7 @@ class Check:
         """`keep` names the sheets whose reference will be needed more than once."""
         self.setting, self.seed, self.keep, self.dumped = setting, seed, keep, False
         self.judge, case = setting.lab.judge, setting.case
-        family = family_of(case.op, setting.lab.catalog.ops)
-        self.bound = self.ask("begin", case, setting.lab.catalog.ops[family], family, setting.inputs)
+        self.bound = self.ask("begin", case, *origin(case.op, setting.lab, setting.options), setting.inputs)
         self.judge.post("make_probe", setting.inputs, setting.probe, seed)  # while the first kernel compiles
 
     def ask(self, method: str, *arguments: Any) -> Any:

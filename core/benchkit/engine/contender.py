@@ -37,6 +37,11 @@ class Contender:
         return f"{self.seat.backend.name}/{self.kernel.name}" + (f"@{self.revision.name}" if self.revision else "")
 
     @property
-    def worker(self) -> tuple[str, ...]:
+    def private(self) -> str:
+        """A plain function's file is imported only in a process that no other file has touched."""
+        return str(self.kernel.source.path) if self.kernel.source.function else ""
+
+    @property
+    def worker(self) -> tuple[str, str, str]:
         """Contenders with the same key share a process."""
-        return str(self.seat), self.revision.name if self.revision else ""
+        return str(self.seat), self.revision.name if self.revision else "", self.private

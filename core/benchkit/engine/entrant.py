@@ -119,6 +119,7 @@ class Entrant:
 
     def load(self, bench: Bench) -> None:
         self.phase = "load"
+        bench.read_files |= bool(self.contender.kernel.source.backend)
         self.charged(bench, "load", self.contender.kernel)
 
     def prepare(self, bench: Bench) -> None:

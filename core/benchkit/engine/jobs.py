@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
+from benchkit.engine.conform import Conformer
 from benchkit.engine.entrant import blank_record
 from benchkit.engine.lab import Lab
 from benchkit.engine.lineup import Lineup
@@ -12,7 +13,7 @@ from benchkit.engine.tune import tune
 from benchkit.results.record import Record
 from benchkit.spec.case import Case
 
-Job = Literal["check", "run", "tune"]
+Job = Literal["check", "run", "tune", "conform"]
 Fingerprint = frozenset[tuple[str, ...]]
 
 
@@ -24,10 +25,13 @@ def fingerprint(records: Iterable[Record]) -> Fingerprint:
 class Local:
     def __init__(self, lab: Lab, options: Options) -> None:
         self.lab, self.options = lab, options
-        self.lineup = Lineup(lab, options)
+        self.lineup, self.conformer = Lineup(lab, options), Conformer(lab, options)
+        self.covered = sorted(self.lineup.covered)
 
     def perform(self, job: Job, case: Case) -> list[Record]:
         contenders = self.lineup.contenders(case)
+        if job == "conform":
+            return self.conformer.perform(case, contenders)
         if job != "tune":
             return trial(case, contenders, job, self.lab, self.options)
         return [

@@ -16,7 +16,7 @@ from benchkit.ops.resolve import resolve
 from benchkit.plugin import loading
 from benchkit.plugin.sources import Source
 from benchkit.spec import synth
-from benchkit.spec.case import Case, Drawn, digest
+from benchkit.spec.case import Case, digest
 from benchkit.spec.layout import Array, Layout, numpy_dtype
 
 # glibc would otherwise hand each tile's temporaries back to the system, which doubles the reference's time.
@@ -42,12 +42,7 @@ class Judge:
         self.case, self.op, self.kept = case, find_op(source, family), {}
         arrays = inputs.arrays(writable=True)
         for name, storage in storages(inputs).items():
-            values = case.values[name]
-            if isinstance(values, Drawn):
-                synth.fill(storage, values)
-            else:
-                storage[...] = 0
-                arrays[name][...] = synth.given_array(values, arrays[name].shape)
+            synth.fill_tensor(storage, arrays[name], case.values[name])
         return self.op.bound
 
     def make_probe(self, inputs: Sheet, sheet: Sheet, seed: int) -> None:

@@ -19,6 +19,8 @@ from benchkit.plugin.sources import BackendEntry
 from benchkit.plugin.types import DeviceInfo
 
 START_LIMIT = 120.0
+MAX_PRIVATE = 10
+"""Workers of plain functions that are kept alive. Each may hold a whole torch."""
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Bench:
     child: Child
     abilities: Abilities
     staged: object = None
+    read_files: bool = False
     prepared: set[int] = field(default_factory=set)
 
 
@@ -40,6 +43,7 @@ class Lab:
         self.listers: dict[str, Child] = {}
         self.listed: dict[str, list[DeviceInfo]] = {}
         self.judging: Child | None = None
+        self.judge_read_file = False
         self.packages: list[Path] = []
         """Folders of the checkout that hold installed plugins, for workers at another revision."""
         try:
@@ -94,6 +98,7 @@ class Lab:
     def bench(self, contender: Contender) -> Bench:
         bench = self.benches.get(contender.worker)
         if bench is None or not bench.child.alive:
+            self.make_room()
             seat = contender.seat
             child = self.start_worker(seat.info.environment) if contender.revision else self.worker_for(seat)
             if contender.revision:
@@ -106,12 +111,32 @@ class Lab:
             self.benches[contender.worker] = bench
         return bench
 
-    def tidy(self) -> None:
-        """Frees the last case's memory, so that it does not add to the next one's."""
+    def forget_files(self) -> None:
+        """Ends the processes that have read a kernel's or a reference's file, which a script may now rewrite."""
+        for key, bench in list(self.benches.items()):
+            if bench.read_files:
+                self.benches.pop(key).child.close()
+        self.scout.child.close()
+        if self.judging and self.judge_read_file:
+            self.judging.close()
+        self.judge_read_file = False
+
+    def make_room(self) -> None:
+        """The newest idle worker goes: files come round in the same order for each case, so the first ones stay."""
+        private = [key for key, bench in self.benches.items() if key[2] and bench.child.alive]
+        idle = [key for key in private if not self.benches[key].staged]
+        if len(private) >= MAX_PRIVATE and idle:
+            self.benches.pop(idle[-1]).child.close()
+
+    def clear_benches(self) -> None:
         for bench in self.benches.values():
             if bench.staged and bench.child.alive:
                 bench.staged = None
                 bench.child.post("clear")
+
+    def tidy(self) -> None:
+        """Frees the last case's memory, so that it does not add to the next one's."""
+        self.clear_benches()
         if self.judging and self.judging.alive:
             if self.judging.owed:  # no kernel got as far as needing it
                 with contextlib.suppress(Fault):

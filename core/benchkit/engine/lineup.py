@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from benchkit.engine import kernel_files
 from benchkit.engine.contender import Contender, Seat
 from benchkit.engine.lab import Lab
 from benchkit.engine.options import Options
 from benchkit.engine.past import Past
 from benchkit.errors import Unavailable, suggest
+from benchkit.ops import BUILT_IN
 from benchkit.ops.resolve import covers
 from benchkit.plugin.sources import KernelEntry
 from benchkit.plugin.types import DeviceInfo
@@ -39,16 +41,21 @@ class Lineup:
         """Kernels that are named may be those of the backends in `also`, which get a lineup of their own."""
         self.options, catalog = options, lab.catalog
         self.winners = winners.load(options.storage) if options.tuned else {}
-        words = [word.partition(":") for word in options.backends or ["wgpu"]]
-        baseline_word, _, self.baseline_kernel = (options.baseline or "").partition("/")
-        baseline = baseline_word.partition(":")
+        words = [word.partition(":") for word in options.backends]
+        chosen = [catalog.backend(word.partition(":")[0]) for word in (*options.backends, *also)]
+        named = [word for word in options.kernels if not kernel_files.is_file(word, lab)]
+        files = kernel_files.entries([word for word in options.kernels if word not in named], chosen, lab)
+        self.names = [*named, *(kernel.name for kernel in files)]
+        words = words or [(name, "", "") for name in dict.fromkeys(k.backend for k in files) or ["wgpu"]]
+        baseline_word, _, kernel = (options.baseline or "").partition("/")
+        self.baseline_kernel, baseline = kernel.removeprefix("./"), baseline_word.partition(":")
         if baseline_word and (baseline[2] or baseline[0] not in (name for name, _, _ in words)):
             words.append(baseline)
         backends = {name: catalog.backend(name) for name, _, _ in words}
-        chosen = {*backends, *(word.partition(":")[0] for word in also)}
-        self.kernels = [kernel for kernel in catalog.kernels.values() if kernel.backend in chosen]
-        self.past = Past(options.against, lab) if options.against else None
+        homes = {*backends, *(backend.name for backend in chosen)}
+        self.kernels = [*(kernel for kernel in catalog.kernels.values() if kernel.backend in homes), *files]
         self.require_known_names(list(catalog.kernels.values()), baseline[0])
+        self.past = Past(options.against, lab) if options.against else None
 
         def seat(name: str, word: str) -> Seat:
             return Seat(backends[name], choose_device(name, word, lab.devices(backends[name])))
@@ -60,7 +67,7 @@ class Lineup:
 
     def require_known_names(self, everywhere: Sequence[KernelEntry], baseline_backend: str) -> None:
         faults, names = Faults(), {kernel.name for kernel in self.kernels}
-        for name in set(self.options.kernels) - names:
+        for name in set(self.names) - names:
             homes = sorted({kernel.backend for kernel in everywhere if kernel.name == name})
             hint = f"it is one of --backend {' and '.join(homes)}" if homes else suggest(name, sorted(names))
             faults.errors.append(f"--kernel: no kernel {name!r} on this backend; {hint}")
@@ -83,11 +90,20 @@ class Lineup:
     def kernels_for(self, op: str, seat: Seat) -> list[KernelEntry]:
         """The named kernels, or on a backend that has none of them, the default ones."""
         own = [kernel for kernel in self.kernels if kernel.backend == seat.backend.name]
-        named = [kernel for name in dict.fromkeys(self.options.kernels) for kernel in own if kernel.name == name]
-        chosen = named or [kernel for kernel in own if kernel.default]
-        if seat == self.baseline_seat:
+        named = [kernel for name in dict.fromkeys(self.names) for kernel in own if kernel.name == name]
+        usual = [kernel for kernel in own if kernel.default and not kernel.source.backend]
+        chosen = named or usual
+        if seat == self.baseline_seat and self.baseline_kernel:
             chosen += [kernel for kernel in own if kernel.name == self.baseline_kernel and kernel not in chosen]
+        elif seat == self.baseline_seat and all(kernel.source.backend for kernel in named):
+            # A file is not what `--baseline torch` means, so the backend's own kernel joins in.
+            chosen = usual + named
         return [kernel for kernel in chosen if covers(kernel.op, op)]
+
+    @property
+    def covered(self) -> set[str]:
+        """The ops that some chosen kernel is for."""
+        return {k.op for op in BUILT_IN for seat in self.seats for k in self.kernels_for(op, seat)}
 
     def contenders(self, case: Case) -> list[Contender]:
         contenders = []

@@ -18,6 +18,7 @@ class Options:
     backends: Sequence[str] = ()
     kernels: Sequence[str] = ()
     plugins: Sequence[str | Path] = ()
+    reference: str | None = None
     op: str | None = None
     preset: str | None = None
     match: str | None = None
@@ -40,6 +41,8 @@ class Options:
     against: str | None = None
     profile: bool = False
     tuned: bool = False
+    seed: int = 0
+    cluster: str | None = None
     budget: int = 48
     storage: Path = Path(".benchmarks")
     resume: bool = False

@@ -11,7 +11,7 @@ from benchkit.engine.sheets import buffer_bytes
 from benchkit.plugin.types import DeviceInfo
 from benchkit.spec.case import Case
 
-SMALL = 32 << 20
+SMALL, MAX_AT_ONCE = 32 << 20, 8
 
 
 def size(nbytes: float) -> str:
@@ -46,7 +46,9 @@ def too_big_for_machine(case: Case, contenders: Sequence[Contender], timed: bool
     inputs, outputs = (sum(map(buffer_bytes, part.values())) for part in (case.inputs, case.judged))
     held = references * sum(t.size * (8 if t.dtype == "float16" else 16) for t in case.judged.values())
     repeated = sum(t.size * t.itemsize for t in case.inputs.values() if not t.dense)
-    on_host = len({c.worker for c in contenders if c.seat.info.kind != "gpu"})
+    if case.definition or case.arguments:  # an empirical bound needs everything whole, and in float64
+        held += sum(t.size * 24 for t in case.layouts.values())
+    on_host = min(MAX_AT_ONCE, len({c.worker for c in contenders if c.seat.info.kind != "gpu"}))
     need = 2 * inputs + 2 * outputs + held + repeated + on_host * device_need(case, timed)
     if need > SMALL and need > (free := free_memory()):
         return f"the case needs about {size(need)} of memory, and the machine has {size(free)} free"

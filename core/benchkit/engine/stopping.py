@@ -8,7 +8,7 @@ from benchkit.results.stats import median_of
 
 MIN_SAMPLES, ENOUGH_SAMPLES, MAX_SAMPLES = 5, 30, 20_000
 TIGHT, NOISY = 0.005, 0.03
-SAMPLE_SECONDS, SAMPLE_TICKS, COLD_TICKS = 1e-3, 100, 20
+SAMPLE_SECONDS, SAMPLE_TICKS, COLD_TICKS = 1e-3, 100, 10
 
 
 def batch_for(seconds: float, n: int, tick: float, most: int) -> int:

@@ -1,7 +1,7 @@
 """The heart of benchkit: one case, some contenders, and a record for each."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from benchkit.engine import locks, room
@@ -15,7 +15,8 @@ from benchkit.engine.options import Options
 from benchkit.results.record import Record
 from benchkit.spec.case import Case
 
-Mode = Literal["check", "run"]
+Mode = Literal["check", "run", "examine"]
+PRIVATE_PER_HEAT = 4
 KEEP_ELEMENTS = 1 << 20
 
 
@@ -29,10 +30,12 @@ def trial(case: Case, contenders: Sequence[Contender], mode: Mode, lab: Lab, opt
         sheets = {"inputs": case.inputs, "probe": case.inputs, "outputs": case.judged}
         setting = Setting(lab, options, case, *(lab.sheets.sheet(*sheet) for sheet in sheets.items()))
         entrants = [Entrant(setting, c, r) for c, r in zip(contenders, records, strict=True) if r.status == "ok"]
-        devices = [entrant.contender.seat.info for entrant in entrants if is_timed(entrant, mode)]
+        devices = [entrant.contender.seat.info for entrant in entrants if is_timed(entrant, mode) or mode == "examine"]
         with locks.exclusive(devices, lab.say):
             check = Check(setting, secrets.randbits(32) if options.probe_seed is None else options.probe_seed, keep)
-            run_heat(entrants, check, mode)
+            for heat in heats(entrants):
+                run_heat(heat, check, mode)
+                lab.clear_benches()
     except Fault as fault:
         for record in records:
             if fault.status == "bad" and record.status != "unsupported":
@@ -40,6 +43,24 @@ def trial(case: Case, contenders: Sequence[Contender], mode: Mode, lab: Lab, opt
             mark(record, Fault("unsupported", f"{case.place}: {fault}") if record.bad_case else fault, "check")
     lab.tidy()
     return records
+
+
+def heats(entrants: Sequence[Entrant]) -> Iterator[list[Entrant]]:
+    """Everyone at once, unless that takes too many processes. A baseline then runs again with each heat."""
+    files = list(
+        dict.fromkeys(e.contender.private for e in entrants if e.contender.private and not e.contender.revision)
+    )
+    turn = {file: index // PRIVATE_PER_HEAT for index, file in enumerate(files)}
+    twins = {id(e.contender.baseline): turn.get(e.contender.private, 0) for e in entrants if e.contender.baseline}
+    for number in range(max(turn.values(), default=0) + 1):
+        heat = [
+            e
+            for e in entrants
+            if number == (twins.get(id(e.contender), 0) if e.contender.revision else turn.get(e.contender.private, 0))
+        ]
+        wanted = [e.contender.baseline for e in heat]
+        again = [e for e in entrants if e.ok and e not in heat and e.contender in wanted]
+        yield heat + [Entrant(e.setting, e.contender, blank_record(e.setting.case, e.contender)) for e in again]
 
 
 def run_heat(entrants: Sequence[Entrant], check: Check, mode: Mode) -> None:
@@ -50,6 +71,8 @@ def run_heat(entrants: Sequence[Entrant], check: Check, mode: Mode) -> None:
             check.on_probe(entrant, shared=sum(e.contender.worker == entrant.contender.worker for e in entrants) > 1)
         if entrant.ok and mode == "run" and entrant.contender.seat.info.kind == "emulator":
             entrant.note("checked only: an emulator is never timed")
+        elif mode == "examine":
+            entrant.turn("examine", check.setting.inputs)
         elif entrant.ok and check.setting.options.profile:
             profile(entrant)
     if timed := [entrant for entrant in entrants if entrant.ok and is_timed(entrant, mode)]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from benchkit.engine import device_test
 from benchkit.engine.revision import Revision
 from benchkit.engine.roof import Roof
 from benchkit.engine.sheets import Sheet
@@ -70,7 +71,7 @@ class Worker:
             gc.collect()  # a kernel's closures may hold its buffers in a cycle
 
     def prepare(self, slot: int, entry: KernelEntry, config: Mapping[str, Any], inputs: Sheet) -> None:
-        kernel = loading.kernel_of(entry)
+        kernel = loading.kernel_of(entry, self.stage.case.parameters)
         self.stage.load(inputs)
         try:
             self.launches[slot] = kernel.prepare(self.stage.call(config))
@@ -132,6 +133,13 @@ class Worker:
             self.stage.load_rolled(inputs, shift)
             times.append(self.run(slot, 1, cold).host)
         return times[0], times[1]
+
+    def examine(self, slot: int, inputs: Sheet) -> None:
+        self.stage.load(inputs)
+        output = self.stage.buffers[next(iter(self.stage.case.judged))]
+        device_test.examine(
+            lambda n: self.run(slot, n, False), lambda: self.device.read(output, 0, 256), self.device.max_batch
+        )
 
     def profile(self, slot: int, label: str, inputs: Sheet) -> None:
         if self.device.info.kind == "emulator":

@@ -24,9 +24,9 @@ def read_content(raw: bytes, path: Path, harvest: Harvest) -> Any:
     if raw.startswith(b"\x08"):  # a model begins with field 1, its version; no text does
         return onnx_model.add_model(raw, path, harvest)
     text = decode(raw, source)
-    if re.match(r"\s*(\[\s*)?\{", text) and re.search(r'"(operator[ _]name|operator)"\s*:', text[:20_000], re.I):
-        if '"cases"' not in text:
-            return trace.add_rows(trace_rows.from_json(text, source), source, harvest)
+    has_rows = re.search(r'"op(erator)?([ _]name)?"\s*:', text[:20_000], re.IGNORECASE) and '"args"' in text.lower()
+    if re.match(r"\s*(\[\s*)?\{", text) and has_rows and '"cases"' not in text:
+        return trace.add_rows(trace_rows.from_json(text, source), source, harvest)
     if re.match(r'\s*(\{|\[\s*[\[{"0-9\]])', text):
         return parse_json(text, source)
     if '"cases"' in text:

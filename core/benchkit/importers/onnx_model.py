@@ -109,7 +109,7 @@ def case_of(op: str, node: Any, written: dict[str, Any], shapes: Shapes, opset: 
             inputs[role] = make(DTYPES[shapes[name][0]], shapes[name][1] or [])
     outputs = [role.rstrip("?") for role, name in zip(signature.outputs, node.output, strict=False) if name]
     attrs = {key: plain(value) for key, value in written.items() if key in signature.attrs}
-    first = next(iter(inputs.values()), {"shape": []})
+    first: Written = next(iter(inputs.values()), {"shape": []})
     shape = first["shape"]
     if node.op_type == "FastGelu":
         attrs["approximate"] = "tanh"

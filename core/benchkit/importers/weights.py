@@ -23,7 +23,7 @@ def add_table(text: str, path: Path, harvest: Harvest) -> bool:
     table = tables.delimited(lines, COLUMNS, ",;\t|")
     if not table:
         return False
-    rows, faults, layers = list(table[1]), Faults(), set()
+    rows, faults, layers = list(table[1]), Faults(), set[tuple[str, str]]()
     furniture = sum(map(bool, lines[: table[0] - 1]))
     while rows and not rows[-1][1]["shape"] and not re.match(r"[0-9]+\s*[,;\t|]", lines[rows[-1][0] - 1]):
         furniture += bool(rows.pop())

@@ -77,6 +77,7 @@ class Op(ABC):
         faults.settle()
         values = by_signature("inputs", case.values, self.inputs, faults)
         case = replace(case, inputs=inputs, values=values, asked=asked, attrs=attrs, mutates=self.mutates)
+        case = replace(case, parameters=tuple(name.rstrip("?") for name in self.inputs))
         inferred = self.infer(case)
         wanted = [name.rstrip("?") for name in self.outputs if not name.endswith("?") or name[:-1] in asked]
         case = replace(case, signature=tuple(name.rstrip("?") for name in self.outputs), warnings=(*faults.warnings,))

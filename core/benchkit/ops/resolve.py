@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchkit.errors import BadInput, Unsupported, suggest
 from benchkit.ops.base import Op
-from benchkit.spec.case import Case
+from benchkit.spec.case import Case, scope_of
 from benchkit.spec.expressions import evaluate, number
 from benchkit.spec.faults import Faults
 
@@ -48,7 +48,7 @@ def resolve(case: Case, op: Op) -> Case:
     faults, cost, amounts = Faults(), op.cost(case), {}
     for kind, written in case.metrics.items():
         with faults.at(f"bench.metrics.{kind}"):
-            amounts[kind] = evaluate(str(written), case.scope, number)
+            amounts[kind] = evaluate(str(written), scope_of(case.vars, case.attrs, case.layouts), number)
             if amounts[kind] < 0 or isinstance(amounts[kind], bool):
                 raise BadInput(f"{written} gives {amounts[kind]}, which is not an amount")
     faults.settle()

@@ -33,6 +33,11 @@ def source_files(file: Path) -> list[Path]:
     return sorted(found)
 
 
+def imported_libraries(file: Path) -> set[str]:
+    texts = (path.read_text(errors="replace") for path in source_files(file) if path.suffix == ".py")
+    return {word for text in texts for pair in IMPORT.findall(text) for word in re.findall(r"\w+", " ".join(pair))}
+
+
 def source_digest(file: Path) -> str:
     total = hashlib.sha256()
     for path in source_files(file):

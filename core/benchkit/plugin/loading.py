@@ -5,21 +5,25 @@ import importlib.util
 import json
 import pkgutil
 import sys
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import pluggy
 
+from benchkit.errors import BadInput
 from benchkit.ops.base import Op
 from benchkit.ops.resolve import bare
-from benchkit.plugin import hooks
-from benchkit.plugin.digests import source_digest
+from benchkit.plugin import functions, hooks
+from benchkit.plugin.digests import imported_libraries, source_digest
 from benchkit.plugin.sources import BackendEntry, KernelEntry, Offer, Source
 from benchkit.plugin.types import Backend, Kernel
 from benchkit.spec.case import digest
+
+API_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,12 @@ def import_file(path: Path) -> ModuleType:
 
 @cache
 def load(source: Source) -> Plugin:
+    if source.path and source.backend:  # a bare shader
+        kernel = replace(backend_of(source.backend).load(source.path), name=source.name, backend=source.backend.name)
+        return Plugin(source.path, [], [kernel], [])
     module = import_file(source.path) if source.path else pkgutil.resolve_name(str(source.module))
+    if (wanted := getattr(module, "benchkit_api", API_VERSION)) not in range(1, API_VERSION + 1):
+        raise BadInput(f"it was written for plugin API {wanted!r:.20}, and this benchkit has {API_VERSION}; upgrade it")
     manager = pluggy.PluginManager(hooks.GROUP)
     manager.add_hookspecs(hooks)
     manager.register(module, source.name)
@@ -91,12 +100,17 @@ def describe_kernel(kernel: Kernel, source: Source, source_hash: str) -> KernelE
 
 
 def describe(source: Source) -> Offer:
+    if source.function and source.path and source.backend:  # which only its own worker may import
+        entry = KernelEntry("*", source.backend.name, source.name, source, source_digest(source.path))
+        return Offer(source, source.path, (), (entry,), ())
     plugin = load(source)
     source_hash = source_digest(plugin.file) if plugin.file and plugin.kernels else ""
     return Offer(
         source,
         plugin.file,
-        tuple(BackendEntry(backend.name, source) for backend in plugin.backends),
+        tuple(
+            BackendEntry(b.name, source, tuple(map(str, b.suffixes)), bool(b.runs_functions)) for b in plugin.backends
+        ),
         tuple(describe_kernel(kernel, source, source_hash) for kernel in plugin.kernels),
         tuple(op.name for op in plugin.ops),
     )
@@ -106,10 +120,19 @@ def backend_of(entry: BackendEntry) -> Backend:
     return next(backend for backend in load(entry.source).backends if backend.name == entry.name)
 
 
-def kernel_of(entry: KernelEntry) -> Kernel:
-    wanted = (entry.op, entry.backend, entry.name)
-    return next(k for k in load(entry.source).kernels if (bare(k.op), k.backend, k.name) == wanted)
+def kernel_of(entry: KernelEntry, order: Sequence[str] = ()) -> Kernel:
+    """`order` is the op's inputs, for a plain function."""
+    source, wanted = entry.source, (entry.op, entry.backend, entry.name)
+    if source.function and source.path:
+        function = functions.function_in(import_file(source.path), source.function)
+        return Kernel(*wanted, partial(functions.prepare, function, order), returns=True)
+    return next(k for k in load(source).kernels if (bare(k.op), k.backend, k.name) == wanted)
 
 
+@cache
 def op_of(source: Source, family: str) -> Op:
+    if source.function and source.path:
+        function = functions.function_in(import_file(source.path), source.function)
+        wants_torch = "torch" in imported_libraries(source.path) and "torch" in sys.modules
+        return functions.FunctionOp(function, digest([source_digest(source.path), source.function]), wants_torch)
     return next(op for op in load(source).ops if op.name == family)

@@ -18,6 +18,10 @@ class Source:
     path: Path | None = None
     package: str = ""
     version: str = ""
+    function: str | None = None
+    """For `FILE.py:FUNCTION`."""
+    backend: "BackendEntry | None" = None
+    """For a file that is one kernel, and no plugin: the backend that runs it."""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.package} {self.version})" if self.package else self.name
@@ -44,6 +48,8 @@ class KernelEntry:
 class BackendEntry:
     name: str
     source: Source
+    suffixes: tuple[str, ...] = ()
+    runs_functions: bool = True
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from benchkit.errors import Unsupported
+from benchkit.spec.case import scope_of
+from benchkit.spec.expressions import evaluate
 from benchkit.spec.layout import Array, Layout
 
 
@@ -65,6 +68,11 @@ class Call:
     """For `aten.*` ops, the call as the spec writes it."""
     vars: Mapping[str, Any] = field(default_factory=dict)
     """The case's own."""
+
+    def evaluate(self, expression: str, **names: Any) -> Any:
+        """An expression in the spec's language. It also sees the tunables, and these names."""
+        scope = scope_of(self.vars, self.attrs, self.layouts)
+        return evaluate(expression, {**self.config, **names, **scope})
 
 
 @dataclass(frozen=True)
@@ -145,6 +153,10 @@ class Backend(ABC):
     """A way to run kernels. It imports its GPU library only when a device is listed or opened."""
 
     name: str
+    suffixes: tuple[str, ...] = ()
+    """Of the bare shader files that `load` takes, such as `.wgsl`."""
+    runs_functions: bool = True
+    """Whether a launch is a plain callable on native arrays, so that `FILE.py:FUNCTION` can be a kernel."""
 
     @abstractmethod
     def devices(self) -> Sequence[DeviceInfo]:
@@ -152,6 +164,10 @@ class Backend(ABC):
 
     @abstractmethod
     def open(self, info: DeviceInfo) -> Device: ...
+
+    def load(self, path: Path) -> Kernel:
+        """A bare shader file as a kernel, whose op may be `*`. It opens no device, and may raise `BadInput`."""
+        raise Unsupported(f"backend {self.name} loads no files")
 
     def diagnose(self, info: DeviceInfo) -> str:
         """For `doctor`: compile something small and say what worked, or raise `Unavailable`."""

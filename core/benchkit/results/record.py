@@ -80,6 +80,7 @@ class Record(Model):
     roof: Roof | None = None
     roof_fraction: float | None = None
     tuning: Tuning | None = None
+    reproducer: dict[str, Any] | None = None
 
     case_digest: str = ""
     source_digest: str = ""

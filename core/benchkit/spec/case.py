@@ -14,6 +14,12 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def scope_of(args: Mapping[str, Any], attrs: Mapping[str, Any], layouts: Mapping[str, Layout]) -> dict[str, Any]:
+    """The names that expressions see."""
+    shapes, dtypes = ({name: getattr(t, key) for name, t in layouts.items()} for key in ("shape", "dtype"))
+    return {"args": args, "attrs": attrs, "shapes": shapes, "dtypes": dtypes}
+
+
 @dataclass(frozen=True)
 class Drawn:
     """Values from a seeded distribution. `integers` are offset + [0, scale); a `constant` is the offset."""
@@ -68,6 +74,8 @@ class Case:
 
     # Filled in when the op resolves the case.
     outputs: Mapping[str, Layout] = field(default_factory=dict)
+    parameters: tuple[str, ...] = ()
+    """All of the op's inputs, present or not, in order."""
     signature: tuple[str, ...] = ()
     """All of the op's outputs, wanted or not, in order."""
     mutates: tuple[str, ...] = ()
@@ -112,16 +120,6 @@ class Case:
     @property
     def judged(self) -> dict[str, Layout]:
         return {**{name: self.inputs[name] for name in self.mutates}, **self.outputs}
-
-    @property
-    def scope(self) -> dict[str, Any]:
-        """The names that expressions see."""
-        return {
-            "args": self.vars,
-            "attrs": self.attrs,
-            "shapes": {name: layout.shape for name, layout in self.layouts.items()},
-            "dtypes": {name: layout.dtype for name, layout in self.layouts.items()},
-        }
 
     @property
     def digest(self) -> str:

@@ -10,7 +10,7 @@ from statistics import NormalDist
 import numpy as np
 
 from benchkit.spec.case import Drawn, Given
-from benchkit.spec.layout import FLOATS, Array, float_limits
+from benchkit.spec.layout import FLOATS, Array, Layout, float_limits, numpy_dtype
 from benchkit.spec.tiles import for_each, tiles
 
 TAIL = 5.0
@@ -89,3 +89,18 @@ def fill(storage: Array, source: Drawn) -> None:
 def given_array(source: Given, shape: tuple[int, ...]) -> Array:
     array: Array = np.load(source.file, mmap_mode="r") if source.file else np.array(source.data)
     return (array.astype(np.float64) if array.dtype == object else array).reshape(shape)
+
+
+def fill_tensor(storage: Array, tensor: Array, source: Drawn | Given) -> None:
+    """Drawn values are for the storage, of which the tensor is a view. Given ones are for the tensor."""
+    if isinstance(source, Drawn):
+        fill(storage, source)
+    else:
+        storage[...] = 0
+        tensor[...] = given_array(source, tensor.shape)
+
+
+def make(layout: Layout, source: Drawn | Given) -> Array:
+    storage = np.empty(layout.span, numpy_dtype(layout.dtype))
+    fill_tensor(storage, tensor := layout.array(storage.view(np.uint8)), source)
+    return tensor
