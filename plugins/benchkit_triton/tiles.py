@@ -45,6 +45,8 @@ class Tiles:
 
 def digits(axes: Axes, name: str) -> tuple[Digit, ...]:
     """Axes merge where they do in this tensor alone, so that a dense one pays for no other's divisions."""
+    if axes.size == 1:  # its stride means nothing, and would hide the other side's alignment
+        return ()
     found: list[Digit] = []
     unit = 1
     for length, stride in zip(reversed(axes.shape), reversed(axes.strides[name]), strict=True):

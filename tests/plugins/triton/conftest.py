@@ -1,8 +1,24 @@
+from pathlib import Path
+
 import pytest
 
 import benchkit
 from benchkit.spec.layout import dense_strides
+from benchkit_triton.backend import TritonBackend
 from benchkit_triton.group_norm import fused
+
+
+@pytest.fixture(scope="module")
+def session():
+    with benchkit.Session(plugins=[Path(__file__).with_name("variants.py")]) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module", params=["interpreter", "0"])
+def backend(request):
+    if request.param not in [info.id for info in TritonBackend().devices()]:
+        pytest.skip("no GPU")
+    return f"triton:{request.param}"
 
 
 @pytest.fixture(scope="session")

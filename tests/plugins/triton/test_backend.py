@@ -8,7 +8,7 @@ import pytest
 
 import benchkit
 from benchkit_triton.backend import TritonBackend
-from kit import ROOT, add_case, assert_all_ok, norm_case, spec
+from kit import ROOT, add_case, by, norm_case, spec
 
 needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="needs the triton extra")
 
@@ -54,9 +54,10 @@ def test_doctor_interprets_and_compiles(cli):
 
 
 @needs_triton
-def test_the_kernel_in_the_docs_passes(cli):
+def test_the_kernel_in_the_docs_passes_and_is_spared_the_interpreters_bfloat16(cli):
     example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "triton.md").read_text("utf-8"), re.DOTALL)[1]
-    cases, plugin = cli.write("add.json", spec(add_case(shape=(1500,)))), cli.write("mine.py", example)
-    assert_all_ok(
-        cli.results("check", cases, "--backend", "triton:interpreter", "--plugin", plugin, "--kernel", "mine")
-    )
+    cases = cli.write("add.json", spec(add_case(shape=(1500,)), add_case("brain", dtype="bfloat16")))
+    words = "--backend", "triton:interpreter", "--plugin", cli.write("mine.py", example), "--kernel", "mine"
+    records = by("case", cli.results("check", cases, *words))
+    assert (records["add"].status, records["brain"].status) == ("ok", "unsupported")
+    assert "computes bfloat16 wrongly" in records["brain"].reason

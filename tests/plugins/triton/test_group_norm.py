@@ -1,14 +1,12 @@
 """The kernels under the core's probe, guards and bound: in the interpreter, and on a GPU if there is one."""
 
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
-import benchkit
-from benchkit_triton.backend import TritonBackend
+from benchkit.ops.examples import example
 from benchkit_triton.group_norm import fused
-from kit import add_case, assert_all_ok, norm_case, op_case, spec
+from kit import add_case, assert_all_ok, norm_case, spec
 
 pytestmark = pytest.mark.skipif(not find_spec("triton"), reason="needs the triton extra")
 
@@ -31,19 +29,6 @@ SPLIT = [
     norm_case("nhwc", (2, 13, 23, 80), 2, want_sum=False),
     norm_case("nchw-large-mean", (1, 6, 67, 71), 2, dtype="float32", offset=1000, channels_last=0),
 ]
-
-
-@pytest.fixture(scope="module")
-def session():
-    with benchkit.Session(plugins=[Path(__file__).with_name("variants.py")]) as opened:
-        yield opened
-
-
-@pytest.fixture(scope="module", params=["interpreter", "0"])
-def backend(request):
-    if request.param not in [info.id for info in TritonBackend().devices()]:
-        pytest.skip("no GPU")
-    return f"triton:{request.param}"
 
 
 @ALGORITHMS
@@ -77,19 +62,16 @@ def test_64_bit_indices_give_the_same_answers(session, backend, held):
 
 
 @ALGORITHMS
-def test_it_serves_a_group_norm_with_no_skip(session, backend, held):
-    inputs = {name: value for name, value in norm_case()["inputs"].items() if name in ("X", "gamma", "beta")}
-    case = op_case("bare", "Skipless", inputs, groups=4, activation=1)
-    assert_all_ok(session.check(spec(case), backends=[backend], tunables={"HELD": held}))
+def test_group_norm_takes_ranks_2_to_6(session, backend, held):
+    shapes = [(2, 6, 3, 2, 2, 6)[:rank] for rank in range(2, 7)]
+    cases = [example("GroupNorm", s, "float16", groups=1 + (s[-1] % 2 == 0), channels_last=len(s) % 2) for s in shapes]
+    assert_all_ok(session.check(spec(*cases), backends=[backend], tunables={"HELD": held}))
 
 
 @ALGORITHMS
-def test_bfloat16_runs_on_a_gpu_and_is_declined_by_the_interpreter(session, backend, held):
-    (record,) = session.check(spec(norm_case(dtype="bfloat16")), backends=[backend], tunables={"HELD": held}).records
-    if backend == "triton:interpreter":
-        assert record.status == "unsupported" and "bfloat16" in record.reason
-    else:
-        assert record.status == "ok", record.reason
+def test_bfloat16_passes(session, backend, held):
+    cases = spec(norm_case(shape=(1, 4, 4, 16), dtype="bfloat16", weights="bfloat16"))
+    assert_all_ok(session.check(cases, backends=[backend], tunables={"HELD": held}))
 
 
 def test_strided_inputs_are_declined(session, backend):

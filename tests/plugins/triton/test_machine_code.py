@@ -1,21 +1,39 @@
 """What Triton's compiler makes of each variant. None of this needs a GPU."""
 
-import json
-import os
-import pickle
-import subprocess
-import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
 import benchkit
 from benchkit_triton import copies, group_norm
+from plugins.triton.cases import case, inspect, planned
 
 pytestmark = pytest.mark.skipif(not find_spec("triton"), reason="needs the triton extra")
 
-UNALIGNED = {"odd-columns", "odd-whole"}
+SUM = ["input_skip_bias_sum"]
+UNALIGNED = {"odd-columns", "odd-whole", "odd-rows", "odd-split", "rank-8"}
+SM_80_ONLY = {"rank-8", "short-rows", "odd-split", "odd-rows", "columns", "split-columns"}
+"""Further shapes of code that the other targets compile too."""
+CASES = {
+    "odd-dense": case("Add", (1_000_003,), "float32", config={"VECTORS": 4}),
+    "bias": case("Add", (64, 197, 768), B=[768], config={"WORKGROUP_SIZE": 128}),
+    "gapped": case("Mul", (64, 197, 768), strides={"A": [1 << 26, 2304, 1]}, B=[64, 1, 768]),
+    "transposed": case("Mul", (1024, 1024), strides={"A": [1, 1024]}, B=[]),
+    "rank-8": case("Add", (3, 5, 3, 5, 3, 5, 3, 5), A=[3, 1] * 4, B=[1, 5] * 4),
+    "gelu": case("Gelu", (4096, 4096), "bfloat16", config={"WORKGROUP_SIZE": 512}),
+    "gelu-tanh": case("Gelu", (4096, 4096), approximate="tanh", config={"VECTORS": 1}),
+    "layer": case("LayerNormalization", (8192, 768), outputs=["Mean", "InvStdDev"]),
+    "one-row": case("RMSNormalization", (1, 4096)),
+    "longest-held": case("SkipLayerNormalization", (8192, 16384), "float32", bias=[16384], outputs=SUM),
+    "longest-softmax": case("Softmax", (8192, 32000)),
+    "short-rows": case("Softmax", (1 << 20, 8), "float32", config={"WORKGROUP_SIZE": 128, "VECTORS": 1}),
+    "columns": case("Softmax", (8, 1024, 4096), axis=1, config={"WORKGROUP_SIZE": 512}),
+    "split-columns": case("Softmax", (4096, 4096), axis=0),
+    "looped": case("RMSNormalization", (1 << 16, 50000), "bfloat16"),
+    "split": case("SkipLayerNormalization", (2, 1 << 20), outputs=SUM),
+    "odd-rows": case("SkipLayerNormalization", (512, 8191), bias=[8191], outputs=SUM),
+    "odd-split": case("Softmax", (8, 50257)),
+}
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +52,7 @@ def plans(norm_call):
         "odd-whole": norm_call((2, 31, 33, 9), 3, dtype="bfloat16", skip="none", bias=False, want_sum=False),
     }
     found = {name: (group_norm.plan(call), call.layouts) for name, call in calls.items()}
+    found |= {name: planned(written) for name, written in CASES.items()}
     layouts = dict.fromkeys(["src", "dst"], benchkit.Layout("uint32", (1_000_004,), (1,)))
     call = benchkit.Call("Copy", {}, {}, {}, {}, None, layouts)
     return found | {f"copy-{shape}": (copies.plan(*shape, call), layouts) for shape in copies.SHAPES}
@@ -41,18 +60,20 @@ def plans(norm_call):
 
 @pytest.fixture(scope="module", params=["sm_80", "sm_90", "gfx942"])
 def compiled(request, plans):
-    done = subprocess.run(
-        [sys.executable, Path(__file__).with_name("machine_code.py"), request.param],
-        input=pickle.dumps(plans),
-        env={**os.environ, "TRITON_INTERPRET": "0"},
-        capture_output=True,
-    )
-    assert done.returncode == 0, done.stderr.decode()
-    return [(name, step) for name, steps in json.loads(done.stdout).items() for step in steps]
+    chosen = {name: plan for name, plan in plans.items() if request.param == "sm_80" or name not in SM_80_ONLY}
+    return [(name, step) for name, steps in inspect(chosen, request.param).items() for step in steps]
 
 
 def test_every_kernel_compiles_with_no_register_spills(compiled):
-    assert {step["name"] for _, step in compiled} == {"whole", "measure", "merge_parts", "apply", "copy"}
+    assert {step["name"] for _, step in compiled} == {
+        "whole",
+        "looped",
+        "measure",
+        "merge_parts",
+        "apply",
+        "elementwise",
+        "copy",
+    }
     assert [(name, step) for name, step in compiled if step["spilled"]] == []
 
 
@@ -72,3 +93,10 @@ def test_the_wide_loads_are_of_the_tensors_and_not_only_of_the_weights(compiled)
     (step,) = (step for name, step in compiled if (name, step["name"]) == ("nhwc", "measure"))
     assert step["wide_loads"] >= 4
     assert step["wide_stores"] >= 2
+
+
+@pytest.mark.parametrize(
+    ("name", "loads"), [("odd-dense", 8), ("bias", 4), ("gapped", 4), ("layer", 4), ("one-row", 4)]
+)
+def test_broadcasts_gaps_and_odd_ends_narrow_no_input(compiled, name, loads):
+    assert dict(compiled)[name]["wide_loads"] >= loads

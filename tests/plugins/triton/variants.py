@@ -1,19 +1,14 @@
-"""A plugin that reaches the forms of `fused` which no small SkipGroupNorm case does."""
+"""A plugin that reaches the forms of `fused` which no small case does."""
 
 from dataclasses import replace
 from functools import partial
 
 import benchkit
-from benchkit.ops.group_norm import SkipGroupNorm
-from benchkit_triton import copies, group_norm, launch
+from benchkit_triton import copies, elementwise, group_norm, launch, rows
 
 
-class Skipless(SkipGroupNorm):
-    name, inputs, outputs = "Skipless", ("X", "gamma", "beta"), ("Y",)
-
-
-def widened(call):
-    plan = group_norm.plan(call)
+def widened(family, call):
+    plan = family.plan(call)
     return replace(plan, steps=tuple(replace(s, constants={**s.constants, "WIDE": True}) for s in plan.steps))
 
 
@@ -30,15 +25,14 @@ def copied(shape, call):
 
 
 @benchkit.hookimpl
-def benchkit_ops():
-    return [Skipless()]
-
-
-@benchkit.hookimpl
 def benchkit_kernels():
-    wide = replace(group_norm.fused("SkipGroupNorm"), name="wide", default=False)
     return [
-        group_norm.fused("Skipless"),
-        replace(wide, prepare=partial(launch.prepare, widened)),
-        *(benchkit.Kernel("Add", "triton", f"copied-{s[0]}", partial(copied, s)) for s in copies.SHAPES),
+        *(
+            replace(
+                family.fused(op), name="wide", default=False, prepare=partial(launch.prepare, partial(widened, family))
+            )
+            for family in (elementwise, rows, group_norm)
+            for op in family.OPS
+        ),
+        *(benchkit.Kernel("Add", "triton", f"copied-{s[0]}", partial(copied, s), default=False) for s in copies.SHAPES),
     ]
