@@ -3,7 +3,7 @@
 import struct
 
 import benchkit
-from benchkit_shapes.strides import elementwise
+from benchkit_shapes.strides import Axes, elementwise
 from benchkit_wgpu.calls import counts, require_supported, spread
 from benchkit_wgpu.launch import DTYPES, Dispatch, ceil_div, shader
 from benchkit_wgpu.operands import Access, access, bound, rooms, table
@@ -12,6 +12,7 @@ from benchkit_wgpu.staging import staged
 
 OPS = ("Add", "Mul", "Gelu")
 FUNCTIONS = {("Add", None): 0, ("Mul", None): 1, ("Gelu", "none"): 2, ("Gelu", "tanh"): 3}
+BAND = 16
 MIN_WORKGROUPS = 64
 """A thread takes several steps only once there are this many workgroups to share out."""
 
@@ -32,6 +33,13 @@ def prepare(call: benchkit.Call) -> list[Dispatch]:
     return staged(call, attempt)
 
 
+def band(axes: Axes) -> int:
+    """How many runs to interleave, so that adjacent threads read adjacent elements of a transposed input."""
+    if len(axes.shape) < 2 or axes.shape[-1] % 8 or axes.size < BAND * axes.shape[-1]:
+        return 1
+    return BAND if any(strides[-2] == 1 and strides[-1] > 1 for strides in axes.strides.values()) else 1
+
+
 def attempt(call: benchkit.Call) -> list[Dispatch] | None:
     workgroup_size, most_steps = counts(call, "WORKGROUP_SIZE", "STEPS")
     axes, views, (out,) = elementwise(call), {**call.inputs, **call.outputs}, call.outputs
@@ -44,6 +52,7 @@ def attempt(call: benchkit.Call) -> list[Dispatch] | None:
     form = {
         "FUNCTION": FUNCTIONS[call.op, call.attrs.get("approximate")],
         "RANK": len(axes.shape),
+        "BAND": band(axes),
         "LONG_RUNS": Access.GATHER in reads and len(axes.shape) > 1 and axes.shape[-1] >= 8,
         **{f"{slot}_ACCESS": int(read) for slot, read in zip("AB", reads, strict=True)},
         **{f"{slot}_DTYPE": DTYPES[views[name].dtype] for slot, name in zip("ABC", slots, strict=True)},
@@ -55,6 +64,7 @@ def attempt(call: benchkit.Call) -> list[Dispatch] | None:
         origins = {name: -storage.start for name, storage in piece.windows.items()}
         job = table(slots, origins, axes) + struct.pack("<3I", piece.first, piece.first + piece.count, steps)
         bindings = [call.device.uniform(job), *(bound(views[name], piece.windows[name]) for name in slots)]
+        bindings += bindings[1:3]
         constants = form | {"RAGGED": piece.count % 8 != 0}
         launch.append(spread(call, source, "map", bindings, ceil_div(eights, steps), constants))
     return launch

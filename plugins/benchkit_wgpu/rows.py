@@ -63,18 +63,19 @@ def dispatches(call: benchkit.Call, p: Rows, teams: Teams, views: Mapping[str, V
     given = {role: bound(view, windows[role]) for role, view in views.items()}
     inputs: list[View | None] = [given.get(role, given["x"]) for role in INPUTS]
     outputs: list[View | None] = [given.get(role) or call.device.scratch(16) for role in OUTPUTS]
-    if p.kind == "softmax":
-        outputs[2:] = None, None
+    if p.kind == "softmax":  # whose shader never names the others
+        inputs[1:], outputs[2:] = [None] * 4, [None] * 2
     if teams.parts == 1:
         return [step("hold" if teams.held else "whole", [*inputs, *outputs])]
     parts = call.device.scratch(sets * teams.parts * SUMMARY_BYTES)
-    return [step("measure", [*inputs, *[None] * len(OUTPUTS), parts]), step("apply", [*inputs, *outputs, parts])]
+    summands = [*inputs[:3], *[None] * 6]  # measure names neither weights nor outputs
+    return [step("measure", [*summands, parts]), step("apply", [*inputs, *outputs, parts])]
 
 
 def source(p: Rows, teams: Teams) -> str:
     store = "row_store_vectors" if teams.walk == Walk.ALIGNED else "row_store_words"
     arithmetic = ("row_softmax",) if p.kind == "softmax" else ("moments", "row_norm")
-    return shader("elements", "strides", "operands", "row_walk", store, *arithmetic, "team", "rows")
+    return shader("elements", "strides", "operands", "row_walk", "row_load", store, *arithmetic, "team", "rows")
 
 
 def form(p: Rows, teams: Teams, views: Mapping[str, View]) -> dict[str, float]:

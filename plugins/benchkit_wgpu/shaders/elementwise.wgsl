@@ -14,6 +14,7 @@ override WORKGROUP_SIZE: u32;
 override FUNCTION: u32;
 override RANK: u32;
 override LONG_RUNS: bool;  // the innermost axis has eight elements or more, so an Eight lies in at most two runs
+override BAND: u32;  // runs of the output that adjacent threads take in turn, where an input is transposed
 override RAGGED: bool;  // the last Eight is not whole
 override A_ACCESS: u32;
 override B_ACCESS: u32;
@@ -33,30 +34,13 @@ struct Job {
 @group(0) @binding(1) var<storage> a: array<vec4u>;
 @group(0) @binding(2) var<storage> b: array<vec4u>;
 @group(0) @binding(3) var<storage, read_write> c: array<vec4u>;
+// The inputs again, for loads of one word.
+@group(0) @binding(4) var<storage> a_words: array<u32>;
+@group(0) @binding(5) var<storage> b_words: array<u32>;
 
-fn vector(operand: u32, i: u32) -> vec4u {
-    if operand == A {
-        return a[i];
-    }
-    return b[i];
-}
-
-fn word(operand: u32, i: u32) -> u32 {
-    if operand == A {
-        return a[i / 4u][i % 4u];
-    }
-    return b[i / 4u][i % 4u];
-}
-
-fn load(operand: u32, dtype: u32, access: u32, i: u32) -> Eight {
+fn locate(operand: u32, dtype: u32, access: u32, i: u32) -> Reads {
     let start = origin(operand);
     let head = start + select(offset(operand, i, 0u, RANK), i, access == FLAT);
-    if access == FLAT || access == WIDE {
-        return load_wide(operand, dtype, head);
-    }
-    if access == SPLAT {
-        return splat8(load_one(operand, dtype, head));
-    }
     var low: vec4u;
     var high: vec4u;
     if LONG_RUNS {
@@ -73,13 +57,33 @@ fn load(operand: u32, dtype: u32, access: u32, i: u32) -> Eight {
         low = select(vec4(head), low, i + LOW < vec4(job.end));
         high = select(vec4(head), high, i + HIGH < vec4(job.end));
     }
-    return Eight(gather(operand, dtype, low), gather(operand, dtype, high));
+    return reads_of(dtype, access, vec4(head, low.yzw), high);
+}
+
+fn load_a(i: u32) -> Eight {
+    let r = locate(A, A_DTYPE, A_ACCESS, i);
+    if A_ACCESS <= WIDE {
+        return decode_vectors(r, a[r.vectors.x], a[r.vectors.y]);
+    }
+    let low = vec4(a_words[r.low.x], a_words[r.low.y], a_words[r.low.z], a_words[r.low.w]);
+    let high = vec4(a_words[r.high.x], a_words[r.high.y], a_words[r.high.z], a_words[r.high.w]);
+    return decode(r, low, high);
+}
+
+fn load_b(i: u32) -> Eight {
+    let r = locate(B, B_DTYPE, B_ACCESS, i);
+    if B_ACCESS <= WIDE {
+        return decode_vectors(r, b[r.vectors.x], b[r.vectors.y]);
+    }
+    let low = vec4(b_words[r.low.x], b_words[r.low.y], b_words[r.low.z], b_words[r.low.w]);
+    let high = vec4(b_words[r.high.x], b_words[r.high.y], b_words[r.high.z], b_words[r.high.w]);
+    return decode(r, low, high);
 }
 
 fn compute(i: u32) -> Eight {
-    let x = load(A, A_DTYPE, A_ACCESS, i);
+    let x = load_a(i);
     if FUNCTION == ADD || FUNCTION == MUL {
-        let y = load(B, B_DTYPE, B_ACCESS, i);
+        let y = load_b(i);
         if FUNCTION == ADD {
             return x + y;
         }
@@ -108,6 +112,17 @@ fn store(i: u32, exact: Eight) {
     }
 }
 
+// Reorders the Eights of each whole band from along its runs to across them.
+fn banded(i: u32) -> u32 {
+    if BAND == 1u {
+        return i;
+    }
+    let size = BAND * length_of(0u);
+    let within = (i - job.first) % size;
+    let turn = within / 8u;
+    return select(i, i - within + turn % BAND * length_of(0u) + turn / BAND * 8u, size <= job.end - (i - within));
+}
+
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn map(
     @builtin(workgroup_id) group: vec3u,
@@ -118,6 +133,7 @@ fn map(
     let start = job.first + (group.y * grid.x + group.x) * share;
     let end = min(start + share, job.end);
     for (var i = start + 8u * thread; i < end; i += 8u * WORKGROUP_SIZE) {
-        store(i, compute(i));
+        let element = banded(i);
+        store(element, compute(element));
     }
 }

@@ -1,5 +1,5 @@
 // The arithmetic of the layer and RMS norms, for rows.wgsl. Each Eight is centred on its own mean and merged into
-// the row's moments. RMS takes every mean as zero. Follows row_walk.wgsl, a row_store file and moments.wgsl.
+// the row's moments. RMS takes every mean as zero. Follows row_load.wgsl, a row_store file and moments.wgsl.
 
 override CENTRED: bool;
 override WANT_MEAN: bool;
@@ -11,12 +11,12 @@ override WANT_RSTD: bool;
 const NOTHING = Moments();
 
 fn values(e: u32) -> Eight {
-    var sum = load(X, X_DTYPE, X_ACCESS, e);
+    var sum = load_x(e);
     if SKIP_ACCESS != ABSENT {
-        sum += load(SKIP, SKIP_DTYPE, SKIP_ACCESS, e);
+        sum += load_skip(e);
     }
     if BIAS_ACCESS != ABSENT {
-        sum += load(BIAS, BIAS_DTYPE, BIAS_ACCESS, e);
+        sum += load_bias(e);
     }
     return sum;
 }
@@ -49,9 +49,9 @@ fn conclude(total: Moments, row: u32, leader: bool) -> vec4f {
 }
 
 fn emit(v: Eight, e: u32, row: vec4f) {
-    var z = times((v - splat8(row.x)) * row.y, load(GAMMA, GAMMA_DTYPE, GAMMA_ACCESS, e));
+    var z = times((v - splat8(row.x)) * row.y, load_gamma(e));
     if BETA_ACCESS != ABSENT {
-        z += load(BETA, BETA_DTYPE, BETA_ACCESS, e);
+        z += load_beta(e);
     }
     store(false, e, z);
     if WANT_SUM {

@@ -1,5 +1,5 @@
 // The arithmetic of Softmax, for rows.wgsl: a running maximum, and a sum of powers that is rescaled when it rises.
-// The maximum starts finite, so −inf less it is never NaN. Follows row_walk.wgsl and a row_store file.
+// The maximum starts finite, so −inf less it is never NaN. Follows row_load.wgsl and a row_store file.
 
 // xy: the maximum; zw: the sum of exp(value − maximum). Each is for the two rows of a pair, or twice for one row.
 alias Summary = vec4f;
@@ -27,7 +27,7 @@ fn merge(a: Summary, b: Summary) -> Summary {
 }
 
 fn values(e: u32) -> Eight {
-    return load(X, X_DTYPE, X_ACCESS, e);
+    return load_x(e);
 }
 
 fn absorb(total: Summary, v: Eight, e: u32) -> Summary {

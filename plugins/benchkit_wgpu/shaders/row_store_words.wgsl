@@ -19,35 +19,46 @@ fn put4(to_sum: bool, at: vec4u, values: vec4u) {
     put(to_sum, at.w, values.w);
 }
 
-fn put_element(to_sum: bool, place: u32, value: f32) {
-    let bits = pack2(Y_DTYPE, vec2(value));
-    let mask = 0xffffu << (place % 2u * 16u);
-    if Y_DTYPE == FLOAT32 {
-        put(to_sum, place, bits);
-    } else if to_sum {
-        atomicAnd(&s[place / 2u], ~mask);
-        atomicOr(&s[place / 2u], bits & mask);
+fn put_half(to_sum: bool, place: u32, value: u32) {
+    let shift = place % 2u * 16u;
+    if to_sum {
+        atomicAnd(&s[place / 2u], ~(0xffffu << shift));
+        atomicOr(&s[place / 2u], value << shift);
     } else {
-        atomicAnd(&y[place / 2u], ~mask);
-        atomicOr(&y[place / 2u], bits & mask);
+        atomicAnd(&y[place / 2u], ~(0xffffu << shift));
+        atomicOr(&y[place / 2u], value << shift);
+    }
+}
+
+// The row's own lanes, singly or two to a word. Only a RAGGED row's first Eight has others before them.
+fn store_lanes(to_sum: bool, e: u32, first: vec4u, last: vec4u) {
+    var lane = select(0u, starts[Y] % 8u, WALK == RAGGED && e == 0u);
+    while lane < 8u && inside(e, vec4(lane)).x {
+        let place = places(Y, e, vec4(lane)).x;
+        let k = lane / per_word(Y_DTYPE);
+        let word = select(last, first, k < 4u)[k % 4u];
+        if Y_DTYPE == FLOAT32 || (WALK != SCATTERED && lane % 2u == 0u && inside(e, vec4(lane + 1u)).x) {
+            put(to_sum, place / per_word(Y_DTYPE), word);
+            lane += per_word(Y_DTYPE);
+        } else {
+            put_half(to_sum, place, (word >> (lane % 2u * 16u)) & 0xffffu);
+            lane++;
+        }
     }
 }
 
 fn store(to_sum: bool, e: u32, exact: Eight) {
     let rounded = nearest8(Y_DTYPE, exact);
+    let first = pack8(Y_DTYPE, rounded);
+    let last = bitcast<vec4u>(rounded[1]);
     let low = places(Y, e, LOW);
     let high = places(Y, e, HIGH);
-    let whole_words = Y_DTYPE == FLOAT32 || WALK == RAGGED || WALK == PAIRED;
-    if whole_words && all(inside(e, LOW) & inside(e, HIGH)) {
-        put4(to_sum, select(vec4(low.xz, high.xz) / 2u, low, Y_DTYPE == FLOAT32), pack8(Y_DTYPE, rounded));
+    if (Y_DTYPE == FLOAT32 || WALK != SCATTERED) && all(inside(e, LOW) & inside(e, HIGH)) {
+        put4(to_sum, select(vec4(low.xz, high.xz) / 2u, low, Y_DTYPE == FLOAT32), first);
         if Y_DTYPE == FLOAT32 {
-            put4(to_sum, high, bitcast<vec4u>(rounded[1]));
+            put4(to_sum, high, last);
         }
-        return;
-    }
-    // Lanes count from the first that is the row's. Only a RAGGED row's first Eight has any before it.
-    let before = select(0u, starts[Y] % 8u, WALK == RAGGED && e == 0u);
-    for (var lane = before; lane < 8u && inside(e, vec4(lane)).x; lane++) {
-        put_element(to_sum, places(Y, e, vec4(lane)).x, select(rounded[1], rounded[0], lane < 4u)[lane % 4u]);
+    } else {
+        store_lanes(to_sum, e, first, last);
     }
 }

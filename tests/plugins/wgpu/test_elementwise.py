@@ -20,6 +20,7 @@ CASES = [
     binary("gapped-runs", "float16", [5, 3, 16], [3, 1], strides=[104, 24, 1]),
     binary("misaligned-runs", "float32", [5, 16], [16], strides=[20, 1]),
     binary("odd-runs", "float16", [3, 4, 49], [3, 1, 49], strides=[1, 3, 12]),
+    binary("transposed", "float16", [37, 24], [24], strides=[1, 37]),
     binary("rank-8", "bfloat16", [2, 1, 3, 1, 2, 1, 3, 1], [3, 1, 2, 1, 3, 1, 3]),
     *(
         op_case(f"gelu-{form}-{scale}", "Gelu", {"X": tensor(dtype, [1001], scale=scale)}, approximate=form)
