@@ -10,6 +10,7 @@ import numpy as np
 import benchkit
 from benchkit_onnxruntime.graph import CONTRIB, Graph, element_type
 from benchkit_shapes.groups import Groups
+from benchkit_shapes.rows import Rows
 
 Form = Callable[[benchkit.Call], Graph]
 
@@ -92,23 +93,49 @@ def fused_skip_layer_norm(call: benchkit.Call) -> Graph:
     return single("input skip gamma beta bias", outputs, CONTRIB, cast=cast)(call)
 
 
-def decomposed_skip_layer_norm(call: benchkit.Call) -> Graph:
-    graph, total, dtype = Graph(call), "input", call.layouts["input"].dtype
-    terms = [name for name in ("skip", "bias") if name in call.inputs]
+def row_shape(call: benchkit.Call) -> tuple[int, ...]:
+    return call.layouts[Rows.of(call).names["x"]].shape[call.attrs.get("axis", -1) :]
+
+
+def has_row_weights(call: benchkit.Call) -> bool:
+    """ONNX lets weights broadcast in any way. Not every provider does."""
+    names = Rows.of(call).names
+    return all(call.layouts[names[role]].shape == row_shape(call) for role in ("gamma", "beta") if role in names)
+
+
+def fused_rms_norm(call: benchkit.Call) -> Graph:
+    """The node alone, also from one type to another, for a provider that has such a kernel."""
+    if not has_row_weights(call):
+        raise benchkit.Unsupported("the node takes a scale of a row's shape")
+    return single("X scale", "Y", opset=23, cast={"scale": "Y"})(call)
+
+
+def row_norm(call: benchkit.Call) -> Graph:
+    """The additions, the plain norm in the wider of X's and Y's types, and any weights that it cannot take."""
+    p, graph = Rows.of(call), Graph(call, opset=23)
+    names, y = p.names, call.layouts[p.names["y"]]
+    dtype = max(call.layouts[names["x"]], y, key=lambda layout: layout.itemsize).dtype
+    x, terms = graph.cast(names["x"], dtype), [names[role] for role in ("skip", "bias") if role in names]
     for term in terms:
-        wanted = term == terms[-1] and "input_skip_bias_sum" in call.outputs
-        total = graph.apply("Add", total, term, output="input_skip_bias_sum" if wanted else "")
-    weights = [graph.cast(name, dtype) for name in ("gamma", "beta") if name in call.inputs]
-    graph.node("LayerNormalization", [total, *weights], slots(call, "output mean inv_std_var"), **call.attrs)
-    return graph
-
-
-def decomposed_rms_norm(call: benchkit.Call) -> Graph:
-    """For an X and a Y of different types, which few providers have a kernel for: both in the wider one."""
-    graph, y = Graph(call, opset=23), call.layouts["Y"]
-    wider = max(call.layouts["X"], y, key=lambda layout: layout.itemsize).dtype
-    inputs = (graph.cast(name, wider) for name in ("X", "scale"))
-    graph.apply("Cast", graph.apply("RMSNormalization", *inputs, **call.attrs), output="Y", to=element_type(y.dtype))
+        x = graph.apply("Add", x, term, output=names.get("s", "") if term == terms[-1] else "")
+    weights = [graph.cast(names[role], dtype) for role in ("gamma", "beta") if role in names]
+    after = []
+    if not has_row_weights(call):
+        after, weights = (
+            list(zip(("Mul", "Add"), weights, strict=False)),
+            [graph.constant(np.ones(row_shape(call), dtype))],
+        )
+    result = "_normal" if after or dtype != y.dtype else names["y"]
+    # Both or neither: asked for the mean alone, the WebGPU provider gives other values in its place.
+    statistics = [names.get(role, f"_{role}") for role in ("mean", "rstd")] if names.keys() & {"mean", "rstd"} else []
+    op = "RMSNormalization" if p.kind == "rms" else "LayerNormalization"
+    graph.node(op, [x, *weights], [result, *statistics], **call.attrs)
+    for step in after:
+        result = graph.apply(
+            step[0], result, step[1], output=names["y"] if step == after[-1] and dtype == y.dtype else ""
+        )
+    if dtype != y.dtype:
+        graph.apply("Cast", result, output=names["y"], to=element_type(y.dtype))
     return graph
 
 
@@ -119,9 +146,9 @@ BY_OP: dict[str, Sequence[Form]] = {
     "Mul": [single("A B", "C")],
     "Gelu": [single("X", "Y")],
     "Softmax": [single("input", "output")],
-    "LayerNormalization": [single("X Scale B", "Y Mean InvStdDev", cast={"Scale": "X", "B": "X"})],
-    "RMSNormalization": [single("X scale", "Y", opset=23, cast={"scale": "Y"}), decomposed_rms_norm],
-    "SkipLayerNormalization": [fused_skip_layer_norm, decomposed_skip_layer_norm],
+    "LayerNormalization": [row_norm],
+    "RMSNormalization": [fused_rms_norm, row_norm],
+    "SkipLayerNormalization": [fused_skip_layer_norm, row_norm],
     "GroupNorm": [single("X gamma beta", "Y", CONTRIB, cast=FLOAT_WEIGHTS), decomposed_group_norm],
     "SkipGroupNorm": [single("X gamma beta skip bias", "Y S", CONTRIB, cast=FLOAT_WEIGHTS), decomposed_group_norm],
 }

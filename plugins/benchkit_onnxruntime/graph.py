@@ -43,7 +43,9 @@ class Graph:
     def describe(self) -> str:
         """For the record. A Reshape moves no data, so it is not counted."""
         ops = [node.op_type for node in self.nodes if node.op_type != "Reshape"]
-        return f"its own {self.call.op}" if self.call.op in ops else f"a decomposition: {', '.join(ops)}"
+        return (
+            f"its own {self.call.op}" if set(ops) - {"Cast"} == {self.call.op} else f"a decomposition: {', '.join(ops)}"
+        )
 
     def serialize(self) -> bytes:
         from onnx import helper, numpy_helper

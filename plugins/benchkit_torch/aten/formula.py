@@ -22,7 +22,7 @@ def formula(call: benchkit.Call) -> Callable[..., Any]:
         return lambda **_: run()
 
     def function(**_: Any) -> Any:
-        # A case has a GPU's types. The CPU's norms give their statistics in another.
+        # A case has a GPU's types. A few of the CPU's kernels work in others.
         return [t if dtype is None else t.to(dtype) for t, dtype in zip(tree.leaves(run()), dtypes, strict=False)]
 
     return function

@@ -12,11 +12,15 @@ import benchkit
 from benchkit_torch.aten import overloads, tree
 from benchkit_torch.aten.tree import Input
 
-STATISTICS = {
+FLOAT32_ON_CPU = {
+    # A GPU takes 16-bit weights with float32 statistics. The CPU wants all of these in one type.
     "native_batch_norm_backward": ("weight", "running_mean", "running_var", "save_mean", "save_invstd"),
     "native_layer_norm_backward": ("weight", "bias", "mean", "rstd"),
+    # In float16, torch 2.13's CPU kernels give NaN or crash on a 352×352 image.
+    "grid_sampler_2d": ("input", "grid"),
+    "grid_sampler_2d_backward": ("grad_output", "input", "grid"),
 }
-"""A GPU takes 16-bit weights with float32 statistics. The CPU wants all of these in one type."""
+"""The arguments that are cast on the CPU when `input` has 16 bits."""
 
 
 @dataclass(frozen=True)
@@ -89,8 +93,8 @@ class Invocation:
         if torch.device(device).type == "cpu":
             if named.get("half_to_float"):  # which only GPUs have
                 named["half_to_float"], single = False, ("self",)
-            elif self.name in STATISTICS and named["input"].element_size() == 2:
-                single = STATISTICS[self.name]
+            elif self.name in FLOAT32_ON_CPU and named["input"].element_size() == 2:
+                single = FLOAT32_ON_CPU[self.name]
         order = [slot.name for slot in self.slots if not slot.kwarg_only]
         order = order[: next((i for i, name in enumerate(order) if name not in named), len(order))]
         overload = self.overload

@@ -105,6 +105,9 @@ def floats(call: Invocation, slot: str, tensor: Input) -> Draw | None:
         return "uniform", 1 / reduced(call, tensor), 1 / reduced(call, tensor)
     if (name, slot) == ("_log_softmax_backward_data", "output"):
         return "uniform", 0.5, -0.5 - math.log(reduced(call, tensor))
+    if (name, slot) == ("mse_loss_backward", "grad_output") and call["reduction"] == 1:
+        loss_scale = min(ROOM, max(1, call["self"].layout.size))  # the mean's 1/n would flush float16 to zero
+        return "uniform", loss_scale / 2, loss_scale
     room = ROOM / 65504 * torch.finfo(tree.DTYPES[tensor.layout.dtype]).max
     scale = room / growth(call, slot, tensor)
     scale = math.sqrt(scale) if name == "mse_loss" else scale

@@ -1,6 +1,6 @@
 """What lies inside the timed span, and that the core sees the device's memory and not a stale mirror."""
 
-import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -83,23 +83,16 @@ def test_the_timed_span_holds_the_launches_and_one_small_read_back(device, add, 
     assert events.count("upload") == 1
 
 
-@on_gpus
-def test_no_work_is_left_when_run_returns(device):
-    """Work that the wait missed would hold up the next read-back, which is otherwise next to free."""
-    shape = (512, 512)
-    call, _ = call_of(device, "MatMul", {"A": full(1, shape), "B": full(1, shape)}, {"C": full(0, shape)})
-    launch = Launch(forms.single("A B", "C")(call))
-    device.run(launch, 1)
-
-    def share_left():
-        timed, start = device.run(launch, 50 if device.info.kind == "gpu" else 1).host, time.perf_counter()
-        launch.binding.synchronize_outputs()
-        result = device.value(call.outputs["C"]).numpy()
-        after = time.perf_counter() - start
-        assert (result == shape[0]).all()
-        return after / (timed + after)
-
-    assert min(share_left() for _ in range(3)) < 0.5
+def test_on_cuda_the_clock_stops_after_a_wait_for_the_device(monkeypatch):
+    events, device = [], object.__new__(devices.GpuDevice)
+    device.info, device.resident = benchkit.DeviceInfo("cuda", "Card", "gpu"), set()
+    launch = object.__new__(Launch)
+    launch.session = SimpleNamespace(run_with_iobinding=lambda *_: events.append("launch"))
+    launch.binding = SimpleNamespace(synchronize_outputs=lambda: events.append("wait"))
+    launch.options, launch.outputs, launch.note = None, (), ""
+    monkeypatch.setattr(devices, "time", SimpleNamespace(perf_counter=lambda: events.append("clock") or 0))
+    device.run(launch, 2)
+    assert events == ["wait", "clock", "launch", "launch", "wait", "clock"]
 
 
 @pytest.mark.parametrize("info", ["cpu"], indirect=True)

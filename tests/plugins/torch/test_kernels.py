@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -5,6 +6,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import benchkit
+from benchkit.ops import BUILT_IN
+from benchkit.ops.examples import example
 from benchkit_torch import formulas, kernels
 from kit import add_case, assert_all_ok, norm_case, op_case, spec, tensor
 
@@ -19,6 +22,23 @@ FORMS = [
     add_case(),
     op_case("broadcast", "Add", {"A": tensor("bfloat16", [4, 6], strides=[1, 5]), "B": tensor("bfloat16", [6])}),
 ]
+HALF, WEIGHT = tensor("float16", (2, 5, 24)), tensor("float32", [24], dist="uniform", scale=0.5, offset=1)
+SKIP = {"input": HALF, "skip": HALF, "gamma": WEIGHT, "beta": WEIGHT, "bias": tensor("float16", [24])}
+OTHERS = [
+    *(example(op, (2, 3, 7, 64), dtype) for op in BUILT_IN for dtype in ("float16", "float32") if op != "Gelu"),
+    example("Gelu", (99,), "float32"),
+    example("Gelu", (98,), "float32", approximate="tanh"),
+    example("Softmax", (3, 7, 5), "float32", axis=1),
+    example("GroupNorm", (3, 8, 5), "float32", channels_last=0, groups=2, activation=1),
+    op_case("statistics", "LayerNormalization", {"X": HALF, "Scale": WEIGHT}, ["InvStdDev"]),
+    op_case("weights-broadcast", "LayerNormalization", {"X": HALF, "Scale": WEIGHT, "B": WEIGHT}, ["Mean"], axis=1),
+    op_case("wider-scale", "RMSNormalization", {"X": HALF, "scale": WEIGHT}),
+    op_case("scale-broadcast", "RMSNormalization", {"X": HALF, "scale": WEIGHT}, axis=0),
+    op_case("narrow-y", "RMSNormalization", {"X": HALF, "scale": WEIGHT}) | {"outputs": {"Y": {"dtype": "float16"}}},
+    op_case("skip-sum", "SkipLayerNormalization", SKIP, ["input_skip_bias_sum"]),
+    op_case("skip-statistics", "SkipLayerNormalization", SKIP, ["mean", "inv_std_var", "input_skip_bias_sum"]),
+    op_case("skip-broadcast", "SkipLayerNormalization", SKIP | {"skip": tensor("float16", (2, 1, 24))}),
+]
 
 
 def call_of(inputs, outputs=(), **attrs):
@@ -27,7 +47,7 @@ def call_of(inputs, outputs=(), **attrs):
 
 
 def test_eager_is_the_default_and_passes_in_every_form(session, info):
-    results = session.check(spec(*FORMS), backends=[f"torch:{info.id}"])
+    results = session.check(spec(*FORMS, *OTHERS), backends=[f"torch:{info.id}"])
     assert_all_ok(results)
     assert {record.kernel for record in results.records} == {"eager"}
 
@@ -59,18 +79,33 @@ def test_eager_group_norm_moves_no_data_but_its_arithmetics(last):
     assert y.is_contiguous()
 
 
-def test_no_number_of_cases_turns_compile_into_eager(monkeypatch):
+@torch._dynamo.config.patch(accumulated_recompile_limit=4)
+def test_no_number_of_cases_turns_compile_into_eager():
     ran = []
 
     def backend(graph, examples):
         return lambda *tensors: ran.append(len(tensors[0])) or graph(*tensors)
 
-    monkeypatch.setattr(torch._dynamo.config, "accumulated_recompile_limit", 4)
     sizes, way = range(2, 5 + torch._dynamo.config.recompile_limit), partial(kernels.WAYS["compile"], backend=backend)
     launches = [way(formulas.add, call_of({"A": torch.ones(n), "B": torch.ones(n)})) for n in sizes]
     ran.clear()
     assert [launch().sum() for launch in launches] == [2 * n for n in sizes]
     assert ran == list(sizes)
+
+
+def test_shapes_are_symbolic_only_on_request():
+    x, weight, symbolic = torch.randn(6, 8), torch.randn(8), {}
+    call = call_of({"X": x, "Scale": weight}, axis=-1, epsilon=1e-5)
+    call = replace(call, op="LayerNormalization", outputs={"Y": x}, layouts=call.layouts | {"Y": call.layouts["X"]})
+    for way in ("compile", "compile-dynamic"):
+
+        def backend(graph, examples, way=way):
+            symbolic[way] = any(isinstance(example, torch.SymInt) for example in examples)
+            return graph
+
+        (y,) = kernels.WAYS[way](formulas.row_norm, call, backend=backend)()
+        torch.testing.assert_close(y, torch.layer_norm(x, [8], weight))
+    assert symbolic == {"compile": False, "compile-dynamic": True}
 
 
 def test_compile_declines_when_it_is_switched_off(monkeypatch):
