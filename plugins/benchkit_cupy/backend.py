@@ -1,12 +1,13 @@
 """Which devices there are, and what each of them lacks."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import benchkit
-from benchkit_cupy import nvrtc
+from benchkit_cupy import bare, nvrtc
 from benchkit_cupy.emulator import build
 from benchkit_cupy.emulator.device import Emulator
 from benchkit_cupy.function import CudaDevice
@@ -72,6 +73,7 @@ def run_float16(device: CudaDevice) -> None:
 
 class CupyBackend(benchkit.Backend):
     name = "cupy"
+    suffixes = (".cu",)
 
     def devices(self) -> list[benchkit.DeviceInfo]:
         try:
@@ -85,6 +87,9 @@ class CupyBackend(benchkit.Backend):
         nvrtc.load_nvrtc()
         nvrtc.header_folder()
         return GpuDevice(info, nvrtc.load_cupy())
+
+    def load(self, path: Path) -> benchkit.Kernel:
+        return bare.load(path)
 
     def diagnose(self, info: benchkit.DeviceInfo) -> str:
         if info.kind != "emulator":

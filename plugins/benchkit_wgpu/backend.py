@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import benchkit
-from benchkit_wgpu import native
+from benchkit_wgpu import bare, native
 from benchkit_wgpu.device import WgpuDevice, wanted_features
 from benchkit_wgpu.launch import shader
 
@@ -74,6 +75,8 @@ def adapters() -> list[Any]:
 
 class WgpuBackend(benchkit.Backend):
     name = "wgpu"
+    suffixes = (".wgsl",)
+    runs_functions = False
 
     def devices(self) -> list[benchkit.DeviceInfo]:
         return describe(adapters())
@@ -84,6 +87,9 @@ class WgpuBackend(benchkit.Backend):
             if (present.id, present.name) == (info.id, info.name):
                 return WgpuDevice(info, adapter)
         raise benchkit.Unavailable(f"adapter {info.id}, {info.name}, is no longer there")
+
+    def load(self, path: Path) -> benchkit.Kernel:
+        return bare.load(path)
 
     def diagnose(self, info: benchkit.DeviceInfo) -> str:
         device = self.open(info)

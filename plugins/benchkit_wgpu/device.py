@@ -54,18 +54,21 @@ class WgpuDevice(benchkit.Device):
         bindings: Sequence[View | None],
         groups: int | Sequence[int],
         constants: Constants | None = None,
+        kinds: Sequence[str] = (),
     ) -> Dispatch:
         """One step of a launch, which is a list of these.
 
         `bindings[i]` is `@group(0) @binding(i)`, or None if the entry point does not use it. `groups` counts
-        workgroups, in up to three dimensions. `constants` sets the shader's `override` declarations.
+        workgroups, in up to three dimensions. `constants` sets the shader's `override` declarations. `kinds[i]` is
+        binding i's WebGPU buffer type; with them, the entry point need not use all that is bound.
         """
         grid = (groups,) if isinstance(groups, int) else tuple(groups)
         if max(grid) > (limit := self.limits["max-compute-workgroups-per-dimension"]):
             raise benchkit.Unsupported(f"{max(grid):,} workgroups in one dimension are past the limit of {limit:,}")
         views = {index: view for index, view in enumerate(bindings) if view is not None}
         entries = [{"binding": index, "resource": self._resource(view)} for index, view in views.items()]
-        pipeline = self.pipelines.get(source, entry, constants or {})
+        layout = tuple((index, kinds[index]) for index in views) if kinds else None
+        pipeline = self.pipelines.get(source, entry, constants or {}, layout)
         bind_group = self.gpu.create_bind_group(layout=pipeline.get_bind_group_layout(0), entries=entries)
         return Dispatch(pipeline, bind_group, grid, tuple(views.values()))
 
