@@ -26,8 +26,8 @@ def fused(op: str) -> benchkit.Kernel:
         "wgpu",
         "fused",
         prepare,
-        tunables={"WORKGROUP_SIZE": [256, 128, 64], "STEPS": [4, 2, 8, 128], "HOLD": [1, 0], "HALF_BY_BITS": [0, 1]},
-        device_defaults={"software": {"WORKGROUP_SIZE": 64, "STEPS": 128, "HOLD": 0, "HALF_BY_BITS": 1}},
+        tunables={"WORKGROUP_SIZE": [256, 128, 64, 8], "STEPS": [4, 2, 8, 128], "HOLD": [1, 0], "HALF_BY_BITS": [0, 1]},
+        device_defaults={"software": {"WORKGROUP_SIZE": 8, "STEPS": 128, "HOLD": 0, "HALF_BY_BITS": 1}},
     )
 
 
@@ -39,7 +39,8 @@ def prepare(call: benchkit.Call) -> list[Dispatch]:
 def attempt(call: benchkit.Call) -> list[Dispatch] | None:
     p, tensors = Rows.of(call), {**call.inputs, **call.outputs}
     views = {role: tensors[name] for role, name in p.names.items()}
-    teams = plan(p, views["y"].layout.itemsize, *counts(call, "WORKGROUP_SIZE", "STEPS"), bool(call.config["HOLD"]))
+    workgroup_size, steps = counts(call, "WORKGROUP_SIZE", "STEPS")
+    teams = plan(p, views["y"].layout.itemsize, workgroup_size, steps, bool(call.config["HOLD"]))
     per_row = tuple(math.prod(p.across.shape[axis + 1 :]) for axis in range(len(p.across.shape)))
     across = replace(p.across, strides={role: p.across.strides.get(role, per_row) for role in views})
     cut = pieces(across, p.along, rooms(call.device.max_binding, views), teams.rows_per_team)

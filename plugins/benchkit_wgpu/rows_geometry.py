@@ -58,6 +58,7 @@ def plan(p: Rows, itemsize: int, workgroup_size: int, steps: int, hold: bool) ->
     """`steps` is about how many Eights a thread should take, and `hold` lets it keep them in registers."""
     walk, eights = walk_of(p, itemsize)
     sideways = p.across.size > 1 and p.across.strides["x"][-1] == 1 and p.along.strides["x"][-1] > 1
+    sideways &= eights <= workgroup_size * MAX_STEPS  # a longer row needs its whole team to merge the parts
     widest = max(workgroup_size // NEIGHBOURS, 1) if sideways else workgroup_size
     steps = min(steps, MAX_STEPS)
     team = math.gcd(workgroup_size, widest, 1 << (ceil_div(eights, steps) - 1).bit_length())
