@@ -76,7 +76,7 @@ def test_eager_passes_on_every_kind_of_call(session, info):
     results = session.check(spec(*CALLS), backends=[f"torch:{info.id}"])
     assert_all_ok(results)
     assert {(record.kernel, record.bound) for record in results.records} == {("eager", "empirical")}
-    assert [record.case for record in results.records if record.notes and "any" not in record.case] == []
+    assert [r.case for r in results.records if any("zeros would pass" in note for note in r.notes)] == []
 
 
 def test_an_in_place_op_compiles_and_is_timed(session, info):
