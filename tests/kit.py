@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -155,3 +157,35 @@ def timed(case="c", seconds=1e-3, copy=1e-3, spread=0.005, device="Card", **more
 
 def untimed(case="c", status="wrong", **more):
     return timed(case, copy=None, status=status, reason="it is off", median=None, interval=None, samples=[], **more)
+
+
+@contextmanager
+def cluster(folder, *workers, scheme="tcp", env=None):
+    """A real Dask scheduler on loopback, and a worker for each mapping of environment variables."""
+    processes, file = [], folder / f"scheduler-{time.time_ns()}.json"
+    shared = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--protocol", scheme]
+
+    def start(*words, own=None):
+        command = [sys.executable, "-m", "dask", *words, *shared, "--scheduler-file", str(file)]
+        (home := folder / f"{file.stem}-{len(processes)}").mkdir()
+        environment = {**os.environ, **(env or {}), **(own or {})}
+        with (home / "log").open("w") as log:
+            processes.append(subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log))
+        return home / "log"
+
+    try:
+        start("scheduler", "--port", "0")
+        for log in [start("worker", "--no-nanny", "--nthreads", "1", own=own) for own in workers]:
+            wait_until(lambda log=log: "Registered to" in log.read_text())
+        yield json.loads(file.read_text())["address"], processes
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

@@ -1,11 +1,13 @@
 """Load, check and run: what scripts, the pytest plugin and the command line all call."""
 
+import contextlib
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 from benchkit.engine.cases import Selection, select
+from benchkit.engine.cluster import Fleet
 from benchkit.engine.conform import suite
 from benchkit.engine.jobs import Job, Local
 from benchkit.engine.lab import Lab
@@ -60,11 +62,8 @@ class Session:
         options = replace(self._options, **changes)
         if options.plugins != self._options.plugins:
             raise BadInput("plugins: give them to the Session, which loads them once")
-        runner, selection = plan(job, specs, self._lab, options)
-        try:
+        with plan(job, specs, self._lab, options) as (runner, selection):
             return Results([record for records in runner.each(job, selection.cases) for record in records])
-        finally:
-            self._lab.forget_files()
 
 
 def select_cases(specs: Sequence[Spec], lab: Lab, options: Options) -> Selection:
@@ -77,11 +76,13 @@ def select_cases(specs: Sequence[Spec], lab: Lab, options: Options) -> Selection
     return select(found, lab, options, faults)
 
 
-def plan(job: Job, specs: Sequence[Spec], lab: Lab, options: Options) -> tuple[Local, Selection]:
+@contextlib.contextmanager
+def plan(job: Job, specs: Sequence[Spec], lab: Lab, options: Options) -> Iterator[tuple[Local | Fleet, Selection]]:
     """Who runs the job, and on which cases. Specs are read first, so that their faults need no device."""
     selection = None if job == "conform" else select_cases(specs, lab, options)
-    runner = Local(lab, options)
-    return runner, selection or Selection(suite(options, runner.covered))
+    runner = Fleet(lab, options, selection.cases if selection else []) if options.cluster else Local(lab, options)
+    with contextlib.closing(runner):
+        yield runner, selection or Selection(suite(options, runner.covered))
 
 
 def load(*specs: Spec, **options: Any) -> list[Case]:

@@ -82,6 +82,10 @@ def beside(folder: Path, word: Any) -> Any:
 
 def anchored(options: dict[str, Any], folder: Path) -> Options:
     given = Options(**options)
+    if given.baseline or given.against or given.cluster:
+        raise pytest.Collector.CollectError(
+            "baseline, against and cluster are for `benchkit run`: a test has one kernel"
+        )
     plugins, kernels = ([beside(folder, word) for word in words] for words in (given.plugins, given.kernels))
     return replace(given, plugins=plugins, kernels=kernels, reference=beside(folder, given.reference))
 
@@ -98,9 +102,12 @@ def parameters(cases: Callable[[Lab, Lineup], Sequence[Case]], options: Options)
                         pytest.param(None, None, id=backend or "wgpu", marks=pytest.mark.skip(reason=str(reason)))
                     )
                     continue
+                selected = cases(lab, lineup)
+                if len(options.backends) < 2:
+                    lineup.require_use({case.op for case in selected})
                 found += [
                     pytest.param(case, c, id=f"{case.name}-{c.name}-{c.seat.info.name}")
-                    for case in cases(lab, lineup)
+                    for case in selected
                     for c in lineup.contenders(case)
                 ]
     except BadInput as fault:
@@ -140,7 +147,7 @@ def conformance(**options: Any) -> Callable[..., None]:
         records = Conformer(Recorder.of(pytestconfig).lab(chosen), chosen).perform(case, [contender])
         conclude(min(records, key=lambda record: (not record.failed, record.status != "ok")))
 
-    return test  # type: ignore[no-any-return]
+    return test
 
 
 tests.__test__ = False  # type: ignore[attr-defined]

@@ -59,6 +59,8 @@ def compare(
 
     if any(c.trips(strict) if gated else c.broken for c in comparisons):
         raise typer.Exit(1)
+    if gated and not all(run.complete for run in later):
+        raise Unavailable("an interrupted run cannot pass the gate; finish it with --resume")
     digests = [{record.case_digest for record in run.records} for run in (old, *later)]
     side_by_side = not gated and bool(matrix) and all(digests[0] & other for other in digests)
     if not side_by_side and not (comparisons and all(c.rows for c in comparisons)):

@@ -21,7 +21,7 @@ from benchkit.report.run import run_page
 from benchkit.report.tuning import tuning_page
 from benchkit.results import failures, storage, winners
 from benchkit.results.atomic import require_writable, write_text
-from benchkit.results.compare import DEFAULT_THRESHOLD, Comparison, within_run
+from benchkit.results.compare import DEFAULT_THRESHOLD, Comparison, is_new, within_run
 from benchkit.results.files import Results, dumps
 from benchkit.results.record import Record
 
@@ -125,8 +125,7 @@ class Delivery:
             return 0 if won == {record.case for record in records} else 1
         if any(record.failed and not self.is_known(record) for record in records) or (gate and gate.trips(self.strict)):
             return 1
-        if gate and not gate.rows:
-            warn("the gate had nothing to compare")
-            if self.strict:
-                return 3
+        if gate and not gate.rows and (self.strict or not all(map(is_new, records))):
+            complain("error", "the gate had nothing to compare")
+            return 3
         return 3 if all(record.status == "unsupported" for record in records) else 0

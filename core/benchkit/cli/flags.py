@@ -41,10 +41,11 @@ Specs = Annotated[
 ]
 Plugins = Annotated[list[str] | None, flag("--plugin", "FILE.py", "Load a plugin from a file. Repeatable.")]
 Storage = Annotated[Path, flag("--storage", "DIR", "Saved runs and tuning winners. Default: .benchmarks.")]
+Cluster = Annotated[str | None, flag("--cluster", "ADDRESS", "Use the workers of this Dask scheduler.")]
 Match = Annotated[str | None, flag("-k", "TEXT", "Only cases whose name contains this.")]
 FormatFlag = Annotated[Format, flag("--format", None, "What goes to standard output. Default: table.")]
 MaxSlowdown = Annotated[str | None, flag("--max-slowdown", "10%", "Fail if a case is surely slower than this.")]
-Strict = Annotated[bool, flag("--fail-inconclusive", None, "Also fail if a case may be slower.")]
+Strict = Annotated[bool, flag("--fail-inconclusive", None, "Also fail if a case is inconclusive.")]
 Backends = Annotated[
     list[str] | None,
     flag("--backend", "NAME[:DEVICE]", "Repeatable; default wgpu. DEVICE is an index or part of a name."),
@@ -75,6 +76,7 @@ def judging(
     probe_seed: Annotated[int | None, flag("--probe-seed", "N", "Repeat the probe of an earlier record.")] = None,
     json: Annotated[Path | None, flag("--json", "FILE", "Write the results as pytest-benchmark JSON.")] = None,
     kind: FormatFlag = Format.table,
+    cluster: Cluster = None,
     resume: Annotated[bool, flag("--resume", None, "Keep what an unfinished run of this command had done.")] = False,
     verbose: Annotated[bool, flag("--verbose", None, "Show what kernels and drivers print.")] = False,
 ) -> None: ...

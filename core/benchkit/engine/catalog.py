@@ -1,14 +1,15 @@
 """What is installed. Plugins are loaded one at a time in a child, so that a broken one costs only itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from benchkit.engine.fault import Fault
+from benchkit.engine.options import Options
 from benchkit.engine.process import Child
 from benchkit.errors import BadInput, suggest
 from benchkit.ops import BUILT_IN
+from benchkit.ops.resolve import covers
 from benchkit.plugin import sources
 from benchkit.plugin.sources import BackendEntry, KernelEntry, Offer, Source
 from benchkit.spec.faults import Faults
@@ -43,6 +44,15 @@ class Catalog:
             claim(f"op {op!r}", self.ops.get(op))
             self.ops[op] = offer.source
 
+    def strays(self) -> Iterator[str]:
+        """Kernels in a user's file that could never run. An installed plugin may well serve absent backends."""
+        for kernel in (kernel for kernel in self.kernels.values() if kernel.source.path):
+            start = f"{kernel.source}: kernel {kernel.name!r} is for the unknown"
+            if kernel.backend not in self.backends:
+                yield f"{start} backend {kernel.backend!r}; {suggest(kernel.backend, self.backends)}"
+            if not any(covers(op, kernel.op) or covers(kernel.op, op) for op in self.ops):
+                yield f"{start} op {kernel.op!r}; {suggest(kernel.op, self.ops)}"
+
     def backend(self, name: str) -> BackendEntry:
         if name not in self.backends:
             raise BadInput(f"--backend: unknown backend {name!r}; {suggest(name, self.backends)}")
@@ -62,9 +72,9 @@ class Scouting:
         return self.child.call(method, *arguments, timeout=self.limit)
 
 
-def discover(scout: Scouting, files: Sequence[str | Path]) -> Catalog:
+def discover(scout: Scouting, options: Options) -> Catalog:
     catalog, faults = Catalog(), Faults()
-    for source in [*sources.installed(), *map(sources.from_file, files)]:
+    for source in [*sources.installed(), *(sources.from_file(file, options.moved) for file in options.plugins)]:
         try:
             catalog.add(scout.ask("describe", source), faults)
         except Fault as fault:

@@ -1,18 +1,13 @@
 """The check: the spec's inputs into poisoned outputs, then the probe into outputs that look finished."""
 
-import random
-from collections.abc import Sequence
 from typing import Any
 
 from benchkit.engine.entrant import Entrant, Setting
 from benchkit.engine.fault import Fault
-from benchkit.engine.lab import START_LIMIT
 from benchkit.engine.origin import REFERENCE_LIMIT, origin
 from benchkit.engine.sheets import Sheet
 from benchkit.engine.verdict import Verdict
 from benchkit.engine.worker import Checked
-
-MEMO_FACTOR, MEMO_ROUNDS, MEMO_SLACK = 2.0, 7, 20e-6
 
 
 class NoVerdict(Fault):
@@ -48,6 +43,12 @@ class Check:
         setting, record = self.setting, entrant.record
         record.probe_seed, record.tolerance = self.seed, setting.options.tolerance
         record.bound = "override" if record.tolerance else self.bound
+        if record.tolerance:
+            entrant.note(
+                "checked with --rtol {rtol:g} --atol {atol:g}, and not the op's own bound".format(**record.tolerance)
+            )
+        elif self.bound == "empirical":
+            entrant.note("the bound is empirical: a small multiple of the reference's own error")
         if not (checked := self.launch(entrant, setting.inputs, poison=True)):
             return
         entrant.fingerprint, record.guards = checked.fingerprint, not checked.returned
@@ -79,52 +80,3 @@ class Check:
         else:
             kind = f"{verdict.kind} on the probe only (does it sample its statistics, or rely on the spec's values?)"
         return f"{kind}: {verdict.where}"
-
-    def late_sample(self, entrant: Entrant, shared: bool, cold: bool, usual: float) -> None:
-        """The probe, met in the course of timing. `usual` is the host's seconds per timed launch."""
-        first = self.on_probe(entrant, shared, cold)
-        repeat = first and self.launch(entrant, self.setting.probe, poison=True, cold=cold)
-        if not (first and repeat):
-            return
-        if (verdict := self.verdict(entrant, self.setting.probe)).kind:
-            entrant.fail(Fault("wrong", f"{verdict.kind} when a launch was repeated: {verdict.where}"))
-        elif first.seconds > MEMO_FACTOR * min(usual, repeat.seconds):
-            self.rule_out_memo(entrant, cold)
-
-    def rule_out_memo(self, entrant: Entrant, cold: bool) -> None:
-        """Noise only ever adds time, so the fastest launch on new values is held against the fastest repeat."""
-        pairs: list[tuple[float, float]] = []
-        for _ in range(MEMO_ROUNDS):
-            if not (pair := entrant.turn("first_and_repeat", self.setting.probe, random.getrandbits(40), cold)):
-                return
-            pairs.append(pair)
-            first, repeat = map(min, zip(*pairs, strict=True))
-            if len(pairs) > 1 and first <= MEMO_FACTOR * repeat + MEMO_SLACK:
-                return
-        reason = f"caches answers: {first / repeat:.1f}× slower on new inputs than on ones that it has seen"
-        entrant.fail(Fault("wrong", reason))
-
-    def after_timing(self, sharing: Sequence[Entrant], batch: int) -> None:
-        """Inputs and guards must have survived the timed launches of these entrants, who share a worker."""
-        if not sharing or not (fault := self.damage(sharing[0])):
-            return
-        if len(sharing) == 1:
-            sharing[0].fail(fault)
-        for entrant in sharing:  # each in turn, on mended buffers, to find the culprit
-            self.launch(entrant, self.setting.inputs, poison=True)
-            entrant.turn("sample", batch, False, self.setting.inputs)
-            if entrant.ok and (own := self.damage(entrant)):
-                entrant.fail(own)
-        if all(entrant.ok for entrant in sharing):
-            for entrant in sharing:
-                entrant.fail(Fault("error", f"one of the kernels timed together {fault}; run each alone"))
-        self.setting.lab.benches[sharing[0].contender.worker].child.close()
-
-    def damage(self, entrant: Entrant) -> Fault | None:
-        bench = self.setting.lab.benches[entrant.contender.worker]
-        try:
-            if bench.child.alive and bench.staged is self.setting:
-                bench.child.call("verify", timeout=START_LIMIT)
-        except Fault as fault:
-            return fault
-        return None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from benchkit.engine.conform import Conformer
+from benchkit.engine.contender import Contender
 from benchkit.engine.entrant import blank_record
 from benchkit.engine.lab import Lab
 from benchkit.engine.lineup import Lineup
@@ -14,36 +15,76 @@ from benchkit.results.record import Record
 from benchkit.spec.case import Case
 
 Job = Literal["check", "run", "tune", "conform"]
-Fingerprint = frozenset[tuple[str, ...]]
+ATTEMPTS = 3
 
 
-def fingerprint(records: Iterable[Record]) -> Fingerprint:
-    """What must be unchanged for a case's finished records to stand."""
-    return frozenset((r.case, r.case_digest, r.contender, r.source_digest, r.device.name) for r in records)
+class Finished:
+    """What an earlier run of the same command left."""
+
+    def __init__(self, cases: Iterable[list[Record]]) -> None:
+        self.known: dict[tuple[str, ...], list[Record]] = {}
+        for records in cases:
+            own: dict[tuple[str, ...], list[Record]] = {}
+            for record in records:
+                own.setdefault(self.key(record), []).append(record)
+            self.known |= own
+
+    @staticmethod
+    def key(record: Record) -> tuple[str, ...]:
+        return record.case, record.case_digest, record.contender, record.source_digest, record.device.name
+
+    def instead_of(self, blanks: Iterable[Record]) -> list[Record]:
+        """All or none, so that pairing holds."""
+        keys = list(dict.fromkeys(map(self.key, blanks))) if self.known else []
+        return [record for key in keys for record in self.known[key]] if all(key in self.known for key in keys) else []
 
 
 class Local:
+    kinds = 1
+    """Kinds of device, each of which runs every case."""
+
     def __init__(self, lab: Lab, options: Options) -> None:
         self.lab, self.options = lab, options
         self.lineup, self.conformer = Lineup(lab, options), Conformer(lab, options)
         self.covered = sorted(self.lineup.covered)
 
+    def close(self) -> None:
+        self.lab.forget_files()
+
+    def blanks(self, case: Case) -> Iterator[Record]:
+        yield from (blank_record(case, contender) for contender in self.lineup.contenders(case))
+
+    def each(self, job: Job, cases: Sequence[Case], finished: Iterable[list[Record]] = ()) -> Iterator[list[Record]]:
+        self.lineup.require_use({case.op for case in cases})
+        earlier = Finished(finished)
+        for case in cases:
+            yield earlier.instead_of(self.blanks(case)) or self.perform(job, case)
+
     def perform(self, job: Job, case: Case) -> list[Record]:
         contenders = self.lineup.contenders(case)
         if job == "conform":
             return self.conformer.perform(case, contenders)
-        if job != "tune":
-            return trial(case, contenders, job, self.lab, self.options)
-        return [
-            record
-            for contender in contenders
-            for record in tune(case, contender, self.options, lambda c, o: trial(case, c, "run", self.lab, o))
-        ]
+        if job == "tune":
+            return [
+                record
+                for contender in contenders
+                for record in tune(case, contender, self.options, lambda c, o: trial(case, c, "run", self.lab, o))
+            ]
+        if self.options.against and job == "run":
+            return self.confirmed(case, contenders)
+        return trial(case, contenders, job, self.lab, self.options)
 
-    def each(self, job: Job, cases: Sequence[Case], finished: Iterable[list[Record]] = ()) -> Iterator[list[Record]]:
-        """Each case's records. A case runs again as a whole if any is missing, so that pairing holds."""
-        self.lineup.require_tunables(cases)
-        known = {fingerprint(records): records for records in finished}
-        for case in cases:
-            kept = known and known.get(fingerprint(blank_record(case, c) for c in self.lineup.contenders(case)))
-            yield kept or self.perform(job, case)
+    def confirmed(self, case: Case, contenders: Sequence[Contender]) -> list[Record]:
+        """Two processes can differ for as long as they live, by where their memory lies. So a slowdown is timed
+        again in new ones, and its interval is widened to hold what each attempt found."""
+        attempts = [trial(case, contenders, "run", self.lab, self.options)]
+        while len(attempts) < ATTEMPTS and any(r.speedup and r.speedup.high < 1 for r in attempts[-1]):
+            for bench in self.lab.benches.values():
+                bench.child.close()
+            attempts.append(trial(case, contenders, "run", self.lab, self.options))
+        for record, *earlier in zip(*reversed(attempts), strict=True):
+            for speedup in (other.speedup for other in earlier):
+                if record.speedup and speedup:
+                    record.speedup.low = min(record.speedup.low, speedup.value)
+                    record.speedup.high = max(record.speedup.high, speedup.value)
+        return next((attempt for attempt in attempts if any(r.failed for r in attempt)), attempts[-1])

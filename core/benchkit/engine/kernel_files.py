@@ -16,14 +16,17 @@ FUNCTION = re.compile(r"(.+\.py):([^:/\\]*)")
 
 def is_file(word: str, lab: Lab) -> bool:
     suffixes = (".py", *(suffix for backend in lab.catalog.backends.values() for suffix in backend.suffixes))
-    return bool(FUNCTION.fullmatch(word)) or word.endswith(suffixes)
+    return word in lab.options.moved or bool(FUNCTION.fullmatch(word)) or word.endswith(suffixes)
 
 
-def expand(flag: str, word: str) -> Iterator[Source]:
+def expand(flag: str, word: str, lab: Lab) -> Iterator[Source]:
     found = FUNCTION.fullmatch(word)
     pattern, function = found.groups() if found else (word, None)
     if pattern.endswith(".py") and not (function or "").isidentifier():
         raise BadInput(f"{flag} {word}: name the function too, as in {pattern}:FUNCTION")
+    if word in lab.options.moved:
+        yield Source(word, path=lab.options.moved[word], function=function)
+        return
     names = [pattern] if Path(pattern).is_file() else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
     if not names:
         raise BadInput(f"{flag} {word}: no such file")
@@ -45,7 +48,7 @@ def home_of(source: Source, backends: Sequence[BackendEntry]) -> BackendEntry | 
 def entries(words: Sequence[str], chosen: Sequence[BackendEntry], lab: Lab) -> list[KernelEntry]:
     """With no backend chosen, each file picks its own."""
     found = {}
-    for source in (source for word in words for source in expand("--kernel", word)):
+    for source in (source for word in words for source in expand("--kernel", word, lab)):
         assert source.path
         home = home_of(source, chosen or list(lab.catalog.backends.values()))
         if home is None:

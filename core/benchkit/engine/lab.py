@@ -48,13 +48,15 @@ class Lab:
         """Folders of the checkout that hold installed plugins, for workers at another revision."""
         try:
             self.scout = Scouting(lambda: Child(self.nursery, "benchkit.engine.scout:Scout"), options.timeout)
-            self.catalog: Catalog = discover(self.scout, options.plugins)
+            self.catalog: Catalog = discover(self.scout, options)
             self.scout.child.close()
         except BaseException:
             self.close()
             raise
         for source, reason in self.catalog.broken.items():
             say(f"plugin {source} was left out: {reason}")
+        for stray in self.catalog.strays() if not options.reference else ():
+            say(stray)
 
     def __enter__(self) -> "Lab":
         return self

@@ -1,6 +1,6 @@
 """From the user's words for backends, devices and kernels to each case's contenders."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -77,9 +77,14 @@ class Lineup:
             faults.require(self.baseline_kernel in known, f"--baseline: no kernel {self.baseline_kernel!r}; {hint}")
         faults.settle()
 
-    def require_tunables(self, cases: Sequence[Case]) -> None:
-        kernels = [k for op in {case.op for case in cases} for seat in self.seats for k in self.kernels_for(op, seat)]
+    def require_use(self, ops: Collection[str]) -> None:
+        """A kernel or tunable that was named must bear on one of these ops."""
+        kernels = [k for op in ops for seat in self.seats for k in self.kernels_for(op, seat)]
         faults = Faults()
+        for name in dict.fromkeys(self.names):
+            served = sorted({kernel.op for kernel in self.kernels if kernel.name == name})
+            used = any(covers(family, op) for family in served for op in ops)
+            faults.require(used, f"--kernel {name}: is for {', '.join(served)}, and no chosen case is")
         for name, value in self.options.tunables.items():
             usual = [v for kernel in kernels for v in kernel.tunables.get(name, ())]
             known = sorted({name for kernel in kernels for name in kernel.tunables})
@@ -95,9 +100,9 @@ class Lineup:
         chosen = named or usual
         if seat == self.baseline_seat and self.baseline_kernel:
             chosen += [kernel for kernel in own if kernel.name == self.baseline_kernel and kernel not in chosen]
-        elif seat == self.baseline_seat and all(kernel.source.backend for kernel in named):
-            # A file is not what `--baseline torch` means, so the backend's own kernel joins in.
-            chosen = usual + named
+        elif seat == self.baseline_seat:  # a bare backend stands for its first default kernel
+            first = [kernel for kernel in usual if covers(kernel.op, op)][:1]
+            chosen = first + [kernel for kernel in chosen if kernel not in first]
         return [kernel for kernel in chosen if covers(kernel.op, op)]
 
     @property
@@ -119,14 +124,15 @@ class Lineup:
 
     def configured(self, case: Case, seat: Seat, kernel: KernelEntry) -> Contender:
         contender = Contender(seat, kernel, kernel.defaults(seat.info.kind))
+        given = {name: value for name, value in self.options.tunables.items() if name in kernel.tunables}
         if self.options.tuned and kernel.tunables:
-            winner = self.winners.get((seat.info.name, kernel.backend, kernel.name, case.digest))
+            key = seat.info.name, kernel.backend, kernel.name, case.digest
+            winner = self.winners.get((*key, winners.pinning(given))) or self.winners.get((*key, winners.pinning({})))
             if winner and winner.source_digest == kernel.digest:
                 contender = replace(contender, config={**contender.config, **winner.config}, choice="tuned")
             else:
                 why = "the winner is stale, since the kernel's source changed" if winner else "it has no winner here"
                 contender = replace(contender, notes=(f"not tuned: {why}; `benchkit tune` finds one",))
-        given = {name: value for name, value in self.options.tunables.items() if name in kernel.tunables}
         return replace(contender, config={**contender.config, **given}, choice="set") if given else contender
 
     def with_baseline(self, contenders: list[Contender]) -> list[Contender]:

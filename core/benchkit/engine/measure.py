@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from benchkit.engine import stopping
+from benchkit.engine import shortcuts, stopping
 from benchkit.engine.check import Check
 from benchkit.engine.entrant import Entrant
 from benchkit.engine.lab import Bench
@@ -70,11 +70,11 @@ def measure(entrants: Sequence[Entrant], check: Check) -> None:
 
     for worker in {entrant.contender.worker for entrant in entrants}:
         sharing = [entrant for entrant in entrants if entrant.contender.worker == worker]
-        check.after_timing([e for e in sharing if e.ok], max(series[e].n for e in sharing))
+        shortcuts.after_timing(check, [e for e in sharing if e.ok], max(series[e].n for e in sharing))
         for entrant in sharing:
             if entrant.ok:
                 usual = statistics.median(series[entrant].host)
-                check.late_sample(entrant, len(sharing) > 1, series[entrant].cold, usual)
+                shortcuts.late_samples(check, entrant, len(sharing) > 1, series[entrant].cold, usual)
 
     passed = {entrant: taken for entrant, taken in series.items() if entrant.ok}
     for entrant, taken in passed.items():
@@ -104,14 +104,14 @@ def record_roof(entrant: Entrant, taken: Series, copy: Copy, escort: Series) -> 
     record, clock = entrant.record, shared_clock(taken, escort)
     ratio, copy_time = stats.ratio_of(taken.times(clock), escort.times(clock), 0), statistics.median(escort.times())
     record.roof = Roof(kernel=copy.name, time=copy_time, ratio=ratio.value, low=ratio.low, high=ratio.high)
-    if statistics.median(taken.times()) < LAUNCH_BOUND * copy.floor:
-        entrant.note("launch-bound: the time is mostly the cost of launching")
-    elif copy_time < LAUNCH_BOUND * copy.floor:
-        entrant.note("no roof: a copy of this size is launch-bound")
-    else:
+    if copy_time >= LAUNCH_BOUND * copy.floor:
         record.roof_fraction = entrant.setting.case.moved / copy.moved / ratio.value
         if ratio.high < 0.95:
-            entrant.note("exceeds the roof: faster than the best copy of the op's bytes")
+            entrant.note("exceeds the roof: faster than the best copy of the op's bytes; does it move them all?")
+    elif statistics.median(taken.times()) < LAUNCH_BOUND * copy.floor:
+        entrant.note("launch-bound: the time is mostly the cost of launching")
+    else:
+        entrant.note("no roof: a copy of this size is launch-bound")
 
 
 def record_speedup(entrant: Entrant, taken: Series, baseline: Entrant, against: Series) -> None:

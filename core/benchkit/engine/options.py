@@ -47,6 +47,8 @@ class Options:
     storage: Path = Path(".benchmarks")
     resume: bool = False
     verbose: bool = False
+    moved: Mapping[str, Path] = field(default_factory=dict, repr=False)
+    """On a cluster's worker: where each file that the user named has been put."""
 
     def __post_init__(self) -> None:
         faults = Faults()
@@ -61,6 +63,8 @@ class Options:
             faults.require(value is None or 0 <= value < math.inf, f"{flag}: should be 0 or more, not {value}")
         faults.require(self.cache in (None, "cold", "warm"), f"--cache: should be cold or warm, not {self.cache!r}")
         faults.require(not (self.against and self.baseline), "--against is a baseline itself, so drop --baseline")
+        local = self.against or self.dump or self.profile
+        faults.require(not (self.cluster and local), "--cluster: does not go with --against, --dump or --profile")
         faults.settle()
 
     @property

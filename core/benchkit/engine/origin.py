@@ -15,7 +15,7 @@ def origin(op: str, lab: Lab, options: Options) -> tuple[Source, str]:
     if not options.reference:
         family = family_of(op, lab.catalog.ops)
         return lab.catalog.ops[family], family
-    source, *more = expand("--reference", options.reference)
+    source, *more = expand("--reference", options.reference, lab)
     if more or not source.function:
         raise BadInput(f"--reference {options.reference}: should be one FILE.py:FUNCTION")
     lab.judge_read_file = True

@@ -11,7 +11,7 @@ from benchkit.engine.fault import Fault
 from benchkit.engine.sheets import GUARD, OUTPUT_GUARD, POISON, Sheet, buffer_bytes, guarded, lay_guards
 from benchkit.plugin.types import Call, Device
 from benchkit.spec.case import Case
-from benchkit.spec.layout import FLOATS, Array, Layout
+from benchkit.spec.layout import FLOATS, Array, Layout, numpy_dtype
 
 CHUNK = 16 << 20
 
@@ -57,15 +57,20 @@ class Stage:
             self.write(name, images[name])
         self.loaded = sheet
 
-    def load_rolled(self, sheet: Sheet, shift: int) -> None:
-        """Values that no kernel has seen and that need no reference: the sheet's, moved along."""
+    def load_afresh(self, sheet: Sheet, seed: int | None) -> None:
+        """The sheet's values, or with a seed like values that no kernel has seen and that need no reference.
+
+        Both go through the same steps, so that they leave the caches alike.
+        """
         self.loaded = None
         for name, image in sheet.images().items():
-            layout, rolled = self.layouts[name], image.copy()
-            if layout.dtype in FLOATS and layout.span > 1:
-                data = rolled[GUARD : GUARD + layout.nbytes]
-                data[:] = np.roll(data, (1 + shift % (layout.span - 1)) * layout.itemsize)
-            self.write(name, rolled)
+            layout, fresh = self.layouts[name], image.copy()
+            if layout.dtype in FLOATS and layout.span:
+                values = fresh[GUARD : GUARD + layout.nbytes].view(numpy_dtype(layout.dtype))
+                values[:] = np.roll(values, seed or 0)
+                with np.errstate(all="ignore"):  # so that a checksum which ignores order changes too
+                    values[:: max(1, layout.span // 999)] *= 0.5 + seed % 997 / 2000 if seed else 1
+            self.write(name, fresh)
 
     def poison(self) -> None:
         self.poisoned = True
@@ -109,7 +114,7 @@ class Stage:
             else:
                 for start, stop in chunks(image.size):
                     image[start:stop] = self.device.read(self.buffers[name], start, stop - start)
-            fingerprint = zlib.crc32(image[GUARD : GUARD + min(layout.nbytes, 1 << 16)].data, fingerprint)
+            fingerprint = zlib.crc32(image[GUARD : GUARD + layout.nbytes].data, fingerprint)
         return fingerprint
 
     def fetch(self, name: str, native: Any) -> Array:
@@ -127,7 +132,9 @@ class Stage:
 
     def name_outputs(self, value: Any) -> dict[str, Any]:
         """What a launch returned: the wanted outputs, or all of the op's, in order."""
-        items = list(value) if isinstance(value, tuple | list) else [value]
+        # Through the base type, so that a subclass cannot put its work off until it is read.
+        bases: list[Any] = [base for base in (tuple, list) if isinstance(value, base)]
+        items = list(bases[0].__iter__(value)) if bases else [value]
         present, wanted = [item for item in items if item is not None], list(self.case.outputs)
         if len(present) == len(wanted) or not wanted:
             return dict(zip(wanted, present, strict=False))

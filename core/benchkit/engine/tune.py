@@ -55,6 +55,9 @@ def tune(case: Case, contender: Contender, options: Options, trial: Trial) -> li
         final = run(finalists, options.max_time)
         records = [record for record in records if record.config not in finalists] + final
     crown(records, [record for record in final if record.median], default, search.size(space))
+    for record in records:
+        assert record.tuning
+        record.tuning.fixed = {name: default[name] for name in options.tunables if name in default}
     return records
 
 

@@ -105,7 +105,11 @@ class Tally:
 
     def biased(self) -> bool:
         """bfloat16's bound per element is wider than 1%, but rounding does not push every element one way."""
-        return bool(self.fit[0]) and abs(self.scale_error) > 2 * roundoff("bfloat16") + 2 / math.sqrt(self.fit[0])
+        weight, cross, squares, count = self.fit
+        if count < 64 or not weight:
+            return False
+        standard_error = math.sqrt(max(0, squares - self.scale_error * cross) / count / weight)
+        return abs(self.scale_error) > 2 * roundoff("bfloat16") + 4 * standard_error
 
     def kind(self) -> str:
         _, cross, squares, count = self.fit

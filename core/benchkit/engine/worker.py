@@ -126,13 +126,13 @@ class Worker:
         if self.stage.loaded:
             self.stage.verify()
 
-    def first_and_repeat(self, slot: int, inputs: Sheet, shift: int, cold: bool) -> tuple[float, float]:
-        """Seconds on values that are new to the kernel, and on the same values written again."""
+    def new_and_seen(self, slot: int, inputs: Sheet, seed: int, cold: bool) -> tuple[float, float]:
+        """Seconds on values that are new to the kernel, and on the sheet's once it has met them again."""
         times = []
-        for _ in range(2):
-            self.stage.load_rolled(inputs, shift)
+        for novelty in (seed, None, None):
+            self.stage.load_afresh(inputs, novelty)
             times.append(self.run(slot, 1, cold).host)
-        return times[0], times[1]
+        return times[0], times[2]
 
     def examine(self, slot: int, inputs: Sheet) -> None:
         self.stage.load(inputs)

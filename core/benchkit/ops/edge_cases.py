@@ -58,7 +58,7 @@ IMAGES = [
     (1, 2, 2, 2560),
 ]
 # Past what one workgroup, one loop or one dimension of a grid can take.
-LIMITS = {
+LIMITS: dict[str, list[tuple[int, ...]]] = {
     "elementwise": [(1_100_003,), (70_001, 3)],
     "rows": [(70_001, 4), (1, 1_000_003), (3, 70_000)],
     "images": [(70_001, 1, 2, 4), (1, 192, 192, 16), (2, 47, 49, 40)],

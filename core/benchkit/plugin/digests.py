@@ -1,12 +1,22 @@
-"""Which files make up a kernel, found by reading them and never by running them."""
+"""Which files make up a kernel."""
 
 import hashlib
 import re
+import sys
 from pathlib import Path
 
 SUFFIXES = {".py", ".wgsl", ".cu", ".cuh", ".h", ".hpp", ".cl", ".metal", ".glsl", ".toml"}
 IMPORT = re.compile(r"^\s*(?:from\s+([\w.]+)\s+import|import\s+([\w., ]+))", re.MULTILINE)
 QUOTED = re.compile(r"""["']([\w./ -]{1,200})["']""")
+
+
+def imported_from_elsewhere(name: str) -> list[Path]:
+    """A user's own module that this process has imported, from wherever their `sys.path` led."""
+    file, top = getattr(sys.modules.get(name), "__file__", None), name.partition(".")[0]
+    if not isinstance(file, str) or top.startswith("benchkit") or top in sys.stdlib_module_names:
+        return []
+    theirs = file.endswith(".py") and not {"site-packages", "dist-packages"} & set(Path(file).parts)
+    return [Path(file).resolve()] * theirs
 
 
 def source_files(file: Path) -> list[Path]:
@@ -24,6 +34,7 @@ def source_files(file: Path) -> list[Path]:
         for dotted in (word for pair in IMPORT.findall(text) for word in re.findall(r"\w[\w.]*", " ".join(pair))):
             base = file.parent / dotted.replace(".", "/")
             waiting += [Path(f"{base}.py"), base / "__init__.py", file.parent / dotted.split(".")[0] / "__init__.py"]
+            waiting += imported_from_elsewhere(dotted)
         if file.name != "__init__.py":
             quoted = QUOTED.findall(text)
             folders = [path.parent, *(path.parent / name for name in quoted if name.isidentifier())]

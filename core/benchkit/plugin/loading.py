@@ -18,7 +18,7 @@ from benchkit.errors import BadInput
 from benchkit.ops.base import Op
 from benchkit.ops.resolve import bare
 from benchkit.plugin import functions, hooks
-from benchkit.plugin.digests import imported_libraries, source_digest
+from benchkit.plugin.digests import imported_libraries, source_digest, source_files
 from benchkit.plugin.sources import BackendEntry, KernelEntry, Offer, Source
 from benchkit.plugin.types import Backend, Kernel
 from benchkit.spec.case import digest
@@ -113,6 +113,7 @@ def describe(source: Source) -> Offer:
         ),
         tuple(describe_kernel(kernel, source, source_hash) for kernel in plugin.kernels),
         tuple(op.name for op in plugin.ops),
+        tuple(source_files(source.path)) if source.path else (),
     )
 
 

@@ -59,6 +59,8 @@ class Offer:
     backends: tuple[BackendEntry, ...]
     kernels: tuple[KernelEntry, ...]
     ops: tuple[str, ...]
+    files: tuple[Path, ...] = ()
+    """All that it is made of, if it is a user's file."""
 
 
 def installed() -> list[Source]:
@@ -69,8 +71,8 @@ def installed() -> list[Source]:
     ]
 
 
-def from_file(written: str | Path) -> Source:
-    path = Path(written)
+def from_file(written: str | Path, moved: Mapping[str, Path]) -> Source:
+    path = moved.get(str(written), Path(written))
     if not path.is_file():
         raise BadInput(f"{written}: no such file")
     return Source(str(written), path=path.resolve())

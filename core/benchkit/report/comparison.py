@@ -18,6 +18,7 @@ LISTS = {
     "changed": "not compared, since the case, config, clock or cache changed",
     "vanished": "vanished",
     "added": "new",
+    "unpaired": "inconclusive, since the baseline has no time",
 }
 MAX_LISTED = 20
 

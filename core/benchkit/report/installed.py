@@ -45,6 +45,10 @@ def installed_page(catalog: Catalog, devices: Mapping[str, Sequence[DeviceInfo] 
     return [plugins, gap, device_grid(devices), gap, coverage, gap, names, gap, Line(f"specs: {', '.join(specs)}")]
 
 
+def fleet_page(workers: Mapping[str, Mapping[str, Sequence[DeviceInfo] | str]]) -> Page:
+    return [part for name, found in workers.items() for part in (Line(name, "bold"), device_grid(found), Line())][:-1]
+
+
 def doctor_page(findings: Sequence[Finding], catalog: Catalog) -> Page:
     page: Page = [Line(f"benchkit {benchkit.__version__}, Python {platform.python_version()}, {platform.platform()}")]
     for finding in findings:

@@ -14,6 +14,8 @@ Verdict = Literal["slower", "faster", "same", "inconclusive"]
 DEFAULT_THRESHOLD = 0.10
 # One run's samples understate how far runs differ. These are added: with a copy to correct by, and without.
 BETWEEN_RUNS, UNCORRECTED = 0.05, 0.25
+# Past this, a kernel and a copy that slowed together may share a cause, such as a driver.
+MOST_DRIFT = math.log(1.6)
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,15 @@ class Comparison:
     """Of the same name, but other work, clock or cache."""
     vanished: list[Record] = field(default_factory=list)
     added: list[Record] = field(default_factory=list)
+    unpaired: list[Record] = field(default_factory=list)
+    """Timed, but their baseline was not."""
     warnings: dict[str, None] = field(default_factory=dict)
 
     def count(self, verdict: Verdict) -> int:
         return sum(row.verdict == verdict for row in self.rows)
 
     def trips(self, strict: bool) -> bool:
-        return bool(self.broken or self.count("slower") or (strict and self.count("inconclusive")))
+        return bool(self.broken or self.count("slower") or (strict and (self.count("inconclusive") or self.unpaired)))
 
 
 def decide(ratios: Sequence[Estimate], threshold: float, margin: float, cases: int) -> Verdict:
@@ -55,8 +59,10 @@ def decide(ratios: Sequence[Estimate], threshold: float, margin: float, cases: i
     for sign, verdict in ((1, "slower"), (-1, "faster")):
         if all(sign * math.log(r.value) > max(limit, widen * r.spread + margin) for r in ratios):
             return verdict  # type: ignore[return-value]
-    inside = [abs(math.log(ratio.value)) + ratio.spread <= limit for ratio in ratios]
-    return "same" if any(inside) and abs(math.log(ratios[-1].value)) <= limit else "inconclusive"
+    changes, best = [math.log(ratio.value) for ratio in ratios], ratios[-1]
+    bounded = any(change + r.spread <= limit and r.spread <= limit for change, r in zip(changes, ratios, strict=True))
+    plausible = abs(changes[-1]) <= limit and best.spread <= 2 * limit and abs(changes[0]) <= max(limit, MOST_DRIFT)
+    return "same" if bounded and plausible else "inconclusive"
 
 
 def quotient(new: Estimate, old: Estimate) -> Estimate:
@@ -103,6 +109,8 @@ def between_runs(old: Sequence[Record], new: Sequence[Record], threshold: float)
     result.broken = [
         r for r in result.added if r.kernel == "none" and (r.case_digest, r.backend, r.device.name) in lost
     ]
+    were_ok = {(r.case, r.contender, r.device.name) for r in gone if r.status == "ok"}
+    result.broken += [r for r in result.changed if r.status != "ok" and (r.case, r.contender, r.device.name) in were_ok]
     timed = []
     for before, after in pairs:
         if (before.status == "ok") != (after.status == "ok"):
@@ -111,6 +119,8 @@ def between_runs(old: Sequence[Record], new: Sequence[Record], threshold: float)
             result.changed.append(after)
         elif before.median and after.median:
             timed.append((before, after))
+        if before.tolerance != after.tolerance:
+            result.warnings["the two runs were checked with different --rtol or --atol"] = None
         if before.device.driver != after.device.driver:
             result.warnings[
                 f"{after.device.name}: the driver changed from {before.device.driver} to {after.device.driver}"
@@ -128,6 +138,7 @@ def within_run(records: Sequence[Record], threshold: float) -> Comparison:
     """Each record against the baseline that it was interleaved with."""
     result = Comparison(threshold)
     passed = {(r.case, r.contender): r for r in records if r.status == "ok"}
+    baselines = {record.baseline for record in records}
     cases = sum(bool(record.speedup) for record in records)
     for record in records:
         if speedup := record.speedup:
@@ -136,4 +147,10 @@ def within_run(records: Sequence[Record], threshold: float) -> Comparison:
             result.rows.append(Row(baseline, record, decide([ratio], threshold, 0, cases), ratio))
         elif record.status != "ok" and (record.case, record.baseline or "") in passed:
             result.broken.append(record)
+        elif record.median and not record.revision and record.contender not in baselines and not is_new(record):
+            result.unpaired.append(record)
     return result
+
+
+def is_new(record: Record) -> bool:
+    return any(" is new since " in note for note in record.notes)

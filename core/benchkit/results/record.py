@@ -51,6 +51,7 @@ class Tuning(Model):
     """`winner`, `tied` with it, a `finalist` that was slower, or only `screened`."""
     default: bool
     space: int
+    fixed: dict[str, Any] = {}
 
 
 class Record(Model):
@@ -68,6 +69,7 @@ class Record(Model):
     detail: str | None = None
     phase: str | None = None
     bad_case: bool = False
+    lost: bool = False
     notes: list[str] = []
 
     median: Positive | None = None

@@ -1,12 +1,12 @@
 """The tuning file: each kernel's best config, by device and case."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import filelock
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from benchkit.errors import BadInput
 from benchkit.results import atomic
@@ -15,7 +15,12 @@ from benchkit.spec.text import parse_json, read_text
 
 FORMAT = 1
 
-Key = tuple[str, str, str, str]
+Key = tuple[str, str, str, str, str]
+
+
+def pinning(fixed: Mapping[str, Any]) -> str:
+    """A search with some tunables fixed has a winner of its own."""
+    return json.dumps(fixed, sort_keys=True)
 
 
 class Winner(Model):
@@ -26,11 +31,12 @@ class Winner(Model):
     case: str
     source_digest: str
     config: dict[str, Any]
+    fixed: dict[str, Any] = Field(default_factory=dict)
     gain: float | None = None
 
     @property
     def key(self) -> Key:
-        return self.device, self.backend, self.kernel, self.case_digest
+        return self.device, self.backend, self.kernel, self.case_digest, pinning(self.fixed)
 
 
 def path_in(storage: Path) -> Path:
@@ -57,6 +63,7 @@ def store(storage: Path, records: Iterable[Record]) -> None:
     new = [
         Winner(
             device=r.device.name,
+            fixed=r.tuning.fixed,
             gain=r.speedup and r.speedup.value,
             **r.model_dump(include=set(Winner.model_fields) - {"device"}),
         )

@@ -22,6 +22,8 @@ def cases_of(document: Any, source: str, folder: Path, faults: Faults) -> list[C
         faults.errors.append(f'{source}: a spec is an object with a list of one or more "cases"')
         return []
     head = validate(schema.Head, {k: v for k, v in document.items() if k != "cases"}, source, faults)
+    if head is None:  # its cases are still checked, against as much of it as makes sense
+        head = schema.Head.model_construct(op=document.get("op") if isinstance(document.get("op"), str) else None)
     cases: dict[str, Case] = {}
     names = set()
     for number, written in enumerate(document["cases"], 1):
@@ -34,7 +36,7 @@ def cases_of(document: Any, source: str, folder: Path, faults: Faults) -> list[C
             continue
         with faults.at(place):
             for row in sweep.rows(entry.sweep):
-                if case := build(entry, row, head or schema.Head(), source, folder, faults):
+                if case := build(entry, row, head, source, folder, faults):
                     faults.require(case.name not in cases, f"{case.place}: name: used twice")
                     cases[case.name] = case
         if not faults.require(len(cases) <= MAX_CASES, f"{source}: more than the limit of {MAX_CASES} cases"):

@@ -36,6 +36,8 @@ def test_exit_statuses(cli):
     assert cli("compare", "old", "broke").code == 1
     cli("compare", "old", "other").refused("nothing in common", "vanished", code=3)
     cli("compare", "old", "elsewhere", "--max-slowdown", "10%").refused("nothing in common", code=3)
+    Results([timed()], complete=False).write(cli.folder / "cut")
+    cli("compare", "old", "cut", "--max-slowdown", "10%").refused("interrupted", code=3)
     matrix = cli("compare", "old", "elsewhere")
     assert (
         matrix.code == 0 and "2: b/k on Other" in matrix.out and "c 1.00 ms 1.00 100% 4.00 ms 0.250 25%" in matrix.text

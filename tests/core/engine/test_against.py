@@ -67,6 +67,24 @@ def test_same_new_and_declined_kernels(repository):
     assert repository(*RUN, "--plugin", "src/mine.py", *GATE).code == 1
 
 
+def test_a_helper_from_elsewhere_on_the_path_counts_as_source(repository):
+    repository.write("lib/far.py", "FACTOR = 1")
+    repository.write(
+        "src/helper.py", "import pathlib, sys\nsys.path.append(str(pathlib.Path('lib').resolve()))\nfrom far import *"
+    )
+    git(repository, "add", "."), git(repository, "commit", "-qm", "second")
+    repository.write("lib/far.py", "FACTOR = 3.0")
+    run = repository(*RUN, "--plugin", "src/mine.py", *GATE)
+    assert run.code == 1 and "same source" not in run.text
+
+
+def test_a_gate_whose_old_side_does_not_load_is_no_pass(repository):
+    repository.write("src/helper.py", "raise OSError")
+    git(repository, "commit", "-qam", "broken")
+    repository.write("src/helper.py", "FACTOR = 1")
+    repository(*RUN, "--plugin", "src/mine.py", *GATE).refused("does not load at", "nothing to compare", code=3)
+
+
 def test_a_revision_that_a_shallow_clone_lacks(repository):
     repository.write(".git/shallow", git(repository, "rev-parse", "HEAD"))
     repository(*RUN, "--plugin", "src/mine.py", "--against", "HEAD~1").refused("HEAD~1", "git fetch", "fetch-depth")

@@ -43,6 +43,7 @@ def test_a_wrong_kernel_is_named_and_its_neighbours_are_not_blamed(zoo, job, ker
 
 
 @pytest.mark.parametrize(("kernel", "kind"), [
+    ("precomputes", "caches answers"), ("skips_every_fourth_launch", ""),
     ("memoises", "caches answers"), ("works_every_other_launch", ""), ("alters_input_late", "altered an input"),
 ])  # fmt: skip
 @pytest.mark.parametrize("beside", [[], ["right"]])
@@ -74,7 +75,7 @@ def test_each_fault_costs_one_record(zoo):
 @pytest.mark.parametrize(("kernel", "kind"), [
     ("returns_difference", "wrong values"), ("returns_wider_type", "float64"), ("returns_one_element", "[1]"),
     ("returns_nothing", "returned no arrays"), ("returns_its_input", "altered an input"),
-    ("returns_recycled_memory", ""),
+    ("returns_recycled_memory", ""), ("returns_a_promise", "a Lazy"),
 ])  # fmt: skip
 def test_kernels_that_return_their_outputs(zoo, kernel, kind):
     right, wrong = zoo.run(spec(add_case()), kernels=["returns_sum", kernel]).records

@@ -44,6 +44,11 @@ def test_unlike_clocks_are_compared_by_the_host_s(scripted):
     assert (gpu.clock, gpu.speedup.clock, gpu.speedup.value) == ("device", "host", pytest.approx(1 / 1.5, rel=0.01))
 
 
+def test_a_kernel_that_works_once_in_a_batch_is_wrong(scripted):
+    (record,) = scripted.run(spec(add_case(shape=[20_000])), kernels=["bursts"]).records
+    assert record.status == "wrong" and "skips work within a batch" in record.reason
+
+
 def test_suspicious_results_say_so(scripted):
     assert scripted.run(CASE, kernels=["magic"]).records[0].notes[0].startswith("exceeds the roof")
     (tiny,) = scripted.run(spec(add_case(shape=[8]))).records

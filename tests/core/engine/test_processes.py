@@ -1,7 +1,6 @@
 import os
 import signal
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -9,7 +8,7 @@ import pytest
 
 import benchkit
 from benchkit.engine import locks
-from kit import add_case, spec
+from kit import add_case, spec, wait_until
 
 STALLING = """
 import os, pathlib, re
@@ -28,13 +27,6 @@ def prepare(call):
 def benchkit_kernels():
     return [benchkit.Kernel("Add", "numpy", "stalling", prepare)]
 """
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def alive(process):

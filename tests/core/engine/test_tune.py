@@ -23,6 +23,12 @@ def test_the_fastest_right_candidate_wins_and_is_used(scripted, tmp_path):
         assert elsewhere.config == {"COST": 8} and "no winner" in elsewhere.notes[0]
 
 
+def test_a_search_with_a_fixed_tunable_does_not_replace_the_free_winner(scripted, tmp_path):
+    for fixed in ({}, {"COST": 6}):
+        scripted.tune(CASE, kernels=["tunable"], storage=tmp_path, tunables=fixed)
+    assert scripted.run(CASE, kernels=["tunable"], storage=tmp_path, tuned=True).records[0].config == {"COST": 2}
+
+
 def test_a_tie_is_called_a_tie_and_the_default_stays(scripted, tmp_path):
     assert places(scripted.tune(CASE, kernels=["indifferent"], storage=tmp_path)) == {
         (1,): "winner", (2,): "tied", (3,): "tied",

@@ -10,6 +10,8 @@ from kit import timed, untimed
     (timed(seconds=1.15e-3), "slower"),
     (timed(seconds=0.5e-3), "faster"),
     (timed(seconds=1.5e-3, copy=1.5e-3), "same"),  # the whole machine slowed
+    (timed(seconds=2e-3, copy=2e-3), "inconclusive"),  # too much to put down to drift
+    (timed(seconds=0.92e-3, spread=0.03), "same"),  # perhaps faster, and surely not slower
     (timed(copy=0.7e-3), "inconclusive"),  # only the copy moved
     (timed(seconds=1.2e-3, spread=0.2), "inconclusive"),
     (timed(spread=0.2), "inconclusive"),
@@ -41,6 +43,10 @@ def test_what_is_not_compared_is_listed():
         "vanished": {"gone"}, "added": {"fresh"},
     }  # fmt: skip
     assert [row.new.case for row in found.rows] == ["new name"] and found.trips(strict=False)
+
+
+def test_a_case_that_changed_and_broke_is_broken():
+    assert between_runs([timed()], [untimed(case_digest="reseeded")], 0.1).trips(strict=False)
 
 
 def test_devices_never_mix_and_a_new_driver_is_a_warning():

@@ -1,0 +1,41 @@
+from kit import SCRIPTED, add_case, spec
+
+HOOK = "import benchkit\n@benchkit.hookimpl\ndef benchkit_kernels"
+
+
+def install(cli, **modules):
+    for name, source in modules.items():
+        cli.write(f"site/{name}.py", source)
+        cli.write(f"site/{name}-2.5.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 2.5\n")
+        cli.write(f"site/{name}-2.5.dist-info/entry_points.txt", f"[benchkit]\n{name} = {name}\n")
+    return {"PYTHONPATH": str(cli.folder / "site")}
+
+
+def test_broken_plugins_are_named_and_the_rest_works(cli):
+    broken = {
+        "raises": "raise ImportError('no libfoo')",
+        "exits": "raise SystemExit(0)",
+        "aborts": "import os; os.abort()",
+        "no_hooks": "",
+        "misspelt_hook": f"{HOOK}z(): return []",
+        "nonsense": f"{HOOK}(): return 'kernels'",
+        "bad_tunable": f"{HOOK}(): return [benchkit.Kernel('Add', 'numpy', 'k', print, {{'N': []}})]",
+        "too_new": f"benchkit_api = 2\n{HOOK}(): return []",
+    }
+    env = install(cli, **broken, sound=SCRIPTED.read_text())
+    run = cli("check", cli.write("s.json", spec(add_case())), "--backend", "scripted", env=env)
+    assert run.code == 0 and "Traceback" not in run.text and "plugin API 2" in run.err
+    assert sorted(line.split()[2] for line in run.err.splitlines() if "left out" in line) == sorted(broken)
+
+
+def test_one_plugin_loads_once_and_one_name_has_one_owner(cli):
+    env, words = install(cli, sound=SCRIPTED.read_text()), ["check", cli.write("s.json", spec(add_case()))]
+    twice = ["--plugin", "site/sound.py", "--plugin", "./site/../site/sound.py"]
+    assert len(cli.results(*words, "--backend", "scripted", *twice, env=env).records) == 1
+    cli(*words, "--plugin", SCRIPTED, env=env).refused("provided twice", "sound (sound 2.5)", "scripted.py")
+
+
+def test_a_kernel_that_could_never_run_is_pointed_out(cli):
+    plugin = cli.write("k.py", f"{HOOK}(): return [benchkit.Kernel('add', 'numpy', 'typo', print)]")
+    words = [cli.write("s.json", spec(add_case())), "--backend", "numpy", "--plugin", plugin, "--kernel", "typo"]
+    cli("check", *words).refused("unknown op 'add'; did you mean 'Add'", "no chosen case")
