@@ -113,7 +113,7 @@ def free_names(declaration: Declaration) -> set[str]:
         elif word in ("let", "var", "const"):
             declaring = True
         elif word.isidentifier() and before not in (".", "@"):
-            if after in (":", "=") and (declaring or len(scopes) == 1):
+            if (declaring and after in (":", "=")) or (len(scopes) == 1 and after == ":"):
                 pending.add(word)
                 declaring = False
             elif not any(word in scope for scope in scopes):

@@ -19,7 +19,8 @@ class CompileError(Exception):
 
 def workgroup_size(source: str, entry: str, constants: Constants) -> tuple[int, ...]:
     """An entry point's size where numbers and given constants spell it. Otherwise (), and wgpu judges it."""
-    found = re.search(rf"@workgroup_size\(([^()]*)\)[^{{}}]*?\bfn\s+{re.escape(entry)}\b", source)
+    pattern = rf"@workgroup_size\(([^()]*)\)(?:(?!@workgroup_size)[^{{}}])*?\bfn\s+{re.escape(entry)}\b"
+    found = re.search(pattern, re.sub(r"//.*", "", source))
     words = found[1].replace(",", " ").split() if found else []
     try:
         return tuple(int(constants[word] if word in constants else word.rstrip("iu")) for word in words)
