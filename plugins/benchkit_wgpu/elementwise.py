@@ -52,7 +52,7 @@ def attempt(call: benchkit.Call) -> list[Dispatch] | None:
     form = {
         "FUNCTION": FUNCTIONS[call.op, call.attrs.get("approximate")],
         "RANK": len(axes.shape),
-        "BAND": band(axes),
+        "BAND": min(band(axes), workgroup_size),
         "LONG_RUNS": Access.GATHER in reads and len(axes.shape) > 1 and axes.shape[-1] >= 8,
         **{f"{slot}_ACCESS": int(read) for slot, read in zip("AB", reads, strict=True)},
         **{f"{slot}_DTYPE": DTYPES[views[name].dtype] for slot, name in zip("ABC", slots, strict=True)},

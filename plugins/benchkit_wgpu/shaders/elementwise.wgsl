@@ -43,7 +43,10 @@ fn locate(operand: u32, dtype: u32, access: u32, i: u32) -> Reads {
     let head = start + select(offset(operand, i, 0u, RANK), i, access == FLAT);
     var low: vec4u;
     var high: vec4u;
-    if LONG_RUNS {
+    if BAND > 1u {  // runs are whole Eights
+        low = head + LOW * stride(operand, 0u);
+        high = head + HIGH * stride(operand, 0u);
+    } else if LONG_RUNS {
         let pace = stride(operand, 0u);
         let left = length_of(0u) - i % length_of(0u);
         let next = start + offset(operand, i + left, 0u, RANK) - left * pace;
