@@ -1,7 +1,7 @@
 """The cupy backend: CUDA C on NVIDIA cards through NVRTC, or on the CPU through an emulator."""
 
 import benchkit
-from benchkit_cupy import group_norm
+from benchkit_cupy import elementwise, group_norm, rows
 from benchkit_cupy.backend import CupyBackend
 
 
@@ -12,4 +12,4 @@ def benchkit_backends() -> list[benchkit.Backend]:
 
 @benchkit.hookimpl
 def benchkit_kernels() -> list[benchkit.Kernel]:
-    return [group_norm.fused("SkipGroupNorm")]
+    return [family.fused(op) for family in (group_norm, elementwise, rows) for op in family.OPS]

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from benchkit_cupy.family import WARP, WIDTHS, team_for
 from benchkit_cupy.function import ceil_div
 from benchkit_shapes.groups import Groups
 
-WARP = 32
 MAX_UNITS = 2048
 """Units whose moments, with those of their groups, fit in a block's 48 KiB of shared memory."""
 MAX_STEPS = 16
@@ -46,12 +46,7 @@ class Words:
 
 def width_for(p: Groups, run: int) -> int:
     """The most elements, up to 16 bytes, that one load can take from runs of this length."""
-    return math.gcd(run, 4 if p.dtype == "float32" else 8)
-
-
-def team_for(values: int, workgroup_size: int) -> int:
-    """A power of two within a warp, or the whole block."""
-    return workgroup_size if values > 4 * WARP else min(WARP, 1 << (values - 1).bit_length())
+    return math.gcd(run, WIDTHS[p.dtype])
 
 
 def most_steps(width: int, workgroup_size: int, held: int) -> int:

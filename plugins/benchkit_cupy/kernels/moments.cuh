@@ -20,10 +20,6 @@ INLINE Moments merge(Moments a, Moments b) {
     return {count, a.mean + shift, a.squares + b.squares + shift * a.count * delta};
 }
 
-template <int SIZE> INLINE Moments merge_team(Moments own) {
-    return reduce_team<SIZE>(own, [](Moments a, Moments b) { return merge(a, b); });
-}
-
 // Of COUNT elements from `first`, in each of the first `rows` rows. Two passes, as they are in registers.
 template <int COUNT, int ROWS, int N> INLINE Moments moments_of(const Floats<N> (&held)[ROWS], int rows, int first) {
     if (rows <= 0) return {};

@@ -1,5 +1,5 @@
-// Reduces any value of 32-bit words over a team: SIZE adjacent threads, either a power of two within a warp
-// or the whole block. Warps reduce by shuffles, and meet once in shared memory.
+// Reduces any value of 32-bit words over a team of SIZE threads. APART teams are interleaved, and together they are
+// a power of two within a warp, or the whole block. Warps reduce by shuffles, and meet once in shared memory.
 #pragma once
 #include "elements.cuh"
 
@@ -14,19 +14,30 @@ template <class T> INLINE T shuffle_xor(T value, int reach) {
 }
 
 // Gives every thread its team's total. Whole warps must call it, and the whole block if that is the team.
-template <int SIZE, class T, class Combine> INLINE T reduce_team(T value, Combine combine) {
-    UNROLL for (int reach = 1; reach < SIZE && reach < WARP; reach *= 2) {
+template <int SIZE, int APART = 1, class T, class Combine> INLINE T reduce_team(T value, Combine combine) {
+    constexpr int THREADS = SIZE * APART;
+    UNROLL for (int reach = APART; reach < THREADS && reach < WARP; reach *= 2) {
         const T other = shuffle_xor(value, reach);
-        const bool upper = threadIdx.x & reach;  // one order on both sides, so that they get the same bits
-        value = combine(upper ? other : value, upper ? value : other);
+        T low = value, high = other;
+        if (threadIdx.x & reach) low = other, high = value;  // one order on both sides, so that they get the same bits
+        value = combine(low, high);
     }
-    if constexpr (SIZE > WARP) {
-        __shared__ T warps[SIZE / WARP];
-        if (threadIdx.x % WARP == 0) warps[threadIdx.x / WARP] = value;
+    if constexpr (THREADS > WARP) {
+        __shared__ T warps[THREADS / WARP][APART];
+        if (threadIdx.x % WARP < APART) warps[threadIdx.x / WARP][threadIdx.x % APART] = value;
         __syncthreads();
-        value = warps[0];
-        for (int warp = 1; warp < SIZE / WARP; ++warp) value = combine(value, warps[warp]);
+        value = warps[0][threadIdx.x % APART];
+        for (int warp = 1; warp < THREADS / WARP; ++warp) value = combine(value, warps[warp][threadIdx.x % APART]);
         __syncthreads();  // before another call writes
     }
     return value;
+}
+
+// For a type with a `merge` of two values.
+template <int SIZE, int APART = 1, class T> INLINE T merge_team(T own) {
+    return reduce_team<SIZE, APART>(own, [](T a, T b) { return merge(a, b); });
+}
+
+template <int SIZE, int APART, int N> INLINE Floats<N> sum_team(Floats<N> own) {
+    return reduce_team<SIZE, APART>(own, [](Floats<N> a, const Floats<N>& b) { return a += b, a; });
 }

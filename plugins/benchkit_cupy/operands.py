@@ -1,0 +1,58 @@
+"""How a kernel finds a tensor's elements: the host's side of kernels/operands.cuh."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+import benchkit
+from benchkit_shapes.strides import Axes, coalesce
+
+NARROW_LIMIT = 1 << 31
+"""Positions and offsets below this are 32-bit. The spare bit is for `Divisor`, and for steps past the end."""
+
+
+@dataclass(frozen=True)
+class Indexing:
+    """Packs arguments that are made of `Index` words."""
+
+    bits: int
+
+    @classmethod
+    def of(cls, layouts: Iterable[benchkit.Layout]) -> "Indexing":
+        return cls(32 if all(max(layout.size, layout.span) < NARROW_LIMIT for layout in layouts) else 64)
+
+    def divisor(self, value: int) -> list[int]:
+        shift = (value - 1).bit_length()
+        return [value, (((1 << shift) - value) << self.bits) // value + 1, shift]
+
+    def axes(self, path: "Path") -> list[int]:
+        pairs = zip(path.shape[::-1], path.strides[::-1], strict=True)
+        return [word for length, stride in pairs for word in (*self.divisor(length), stride)]
+
+    def pack(self, words: Iterable[int]) -> bytes:
+        return np.array(list(words), f"uint{self.bits}").tobytes()
+
+
+@dataclass(frozen=True)
+class Path:
+    """One tensor's way through some axes, outermost first."""
+
+    shape: tuple[int, ...] = (1,)
+    strides: tuple[int, ...] = (0,)
+
+    @classmethod
+    def of(cls, axes: Axes, name: str) -> "Path":
+        """Axes merge further for one tensor than for all. An absent tensor gets a path that goes nowhere."""
+        if name not in axes.strides:
+            return cls()
+        alone = {name: benchkit.Layout("uint8", axes.shape, axes.strides[name])}
+        merged = coalesce(alone, axes.shape, range(len(axes.shape)))
+        return cls(merged.shape, merged.strides[name])
+
+    def line(self, width: int, other_strides: tuple[int, ...] = ()) -> str:
+        """`Line`'s template arguments, for vectors of `width` elements. Other axes may move them out of alignment."""
+        piece = width if len(self.shape) == 1 else math.gcd(width, self.shape[-1])
+        run = {0: 0, 1: math.gcd(piece, *self.strides[:-1], *other_strides)}.get(self.strides[-1], 1)
+        return f"{len(self.shape)}, {piece}, {run}"
