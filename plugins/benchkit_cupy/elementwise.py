@@ -64,7 +64,8 @@ def prepare(call: benchkit.Call) -> Launch:
 def flat(call: benchkit.Call, axes: Axes, index: Indexing, form: dict[str, int], width: int) -> Launch:
     (a, b, c), size = OPS[call.op], form["WORKGROUP_SIZE"]
     paths = Path.of(axes, a), Path.of(axes, b)
-    constants = {"WIDTH": width, "STEPS": STEPS, "A_LINE": paths[0].line(width), "B_LINE": paths[1].line(width)}
+    a_line, b_line = (str(path.line(width)) for path in paths)
+    constants = {"WIDTH": width, "STEPS": STEPS, "A_LINE": a_line, "B_LINE": b_line}
     kernel = call.device.compile(KERNELS / "elementwise.cu", "flat", form | constants)
     tensors = call.inputs[a], call.inputs.get(b), call.outputs[c]
     lines = [index.pack(index.axes(path)) for path in paths]

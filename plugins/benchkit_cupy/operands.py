@@ -36,6 +36,18 @@ class Indexing:
 
 
 @dataclass(frozen=True)
+class Line:
+    """As text, the arguments of the template of this name."""
+
+    rank: int
+    piece: int
+    run: int
+
+    def __str__(self) -> str:
+        return f"{self.rank}, {self.piece}, {self.run}"
+
+
+@dataclass(frozen=True)
 class Path:
     """One tensor's way through some axes, outermost first."""
 
@@ -51,8 +63,8 @@ class Path:
         merged = coalesce(alone, axes.shape, range(len(axes.shape)))
         return cls(merged.shape, merged.strides[name])
 
-    def line(self, width: int, other_strides: tuple[int, ...] = ()) -> str:
-        """`Line`'s template arguments, for vectors of `width` elements. Other axes may move them out of alignment."""
+    def line(self, width: int, other_strides: tuple[int, ...] = ()) -> Line:
+        """For vectors of `width` elements. Other axes may move them out of alignment."""
         piece = width if len(self.shape) == 1 else math.gcd(width, self.shape[-1])
         run = {0: 0, 1: math.gcd(piece, *self.strides[:-1], *other_strides)}.get(self.strides[-1], 1)
-        return f"{len(self.shape)}, {piece}, {run}"
+        return Line(len(self.shape), piece, run)

@@ -26,7 +26,8 @@ def prepare(call: benchkit.Call) -> Launch:
     if not x.size:
         return in_turn()
     size, softmax = call.config["WORKGROUP_SIZE"], p.kind == "softmax"
-    walk, tensors = plan(p, WIDTHS[x.dtype], size), {**call.inputs, **call.outputs}
+    index, tensors = Indexing.of(call.layouts.values()), {**call.inputs, **call.outputs}
+    walk = plan(p, WIDTHS[x.dtype], size, index.bits)
 
     def step(entry: str, p: Rows, *more: Any) -> Launch:
         def arrays(*roles: str) -> list[Any]:
@@ -39,7 +40,7 @@ def prepare(call: benchkit.Call) -> Launch:
         else:
             arguments = [*arrays("x", "skip", "bias", "gamma", "beta"), float(p.epsilon), *arrays("y", "mean", "rstd")]
             arguments += arrays("s") if entry == "whole" else []
-        return bind(call, p, walk, entry, [*arguments, *more])
+        return bind(call, p, walk, index, entry, [*arguments, *more])
 
     if walk.parts == 1:
         return step("whole", p)
@@ -59,18 +60,19 @@ def from_sum(p: Rows) -> Rows:
     return replace(p, names=names | {"x": names["s"]}, across=moved(p.across), along=moved(p.along))
 
 
-def bind(call: benchkit.Call, p: Rows, walk: Walk, entry: str, arguments: list[Any]) -> Launch:
+def bind(call: benchkit.Call, p: Rows, walk: Walk, index: Indexing, entry: str, arguments: list[Any]) -> Launch:
     device: CudaDevice = call.device
-    index, softmax = Indexing.of(call.layouts.values()), p.kind == "softmax"
+    softmax = p.kind == "softmax"
     defines: dict[str, int | str] = {**form(call, p), **layout(walk), "INDEX_BITS": index.bits}
     others, lines = (p.along, p.across) if walk.across else (p.across, p.along)
-    operands, plain = [], index.bits == 32 and not walk.across
+    operands, plain = [], index.bits == 32
     for role in ("x", "y") if softmax else ("x", "skip", "bias", "gamma", "beta", "y"):
         other, line = Path.of(others, role), Path.of(lines, role)
-        moves = other.strides if others.size > 1 else ()
-        defines[f"{role.upper()}_OPERAND"] = f"{len(other.shape)}, {line.line(walk.width, moves)}"
+        access = line.line(walk.width, other.strides if others.size > 1 else ())
+        defines[f"{role.upper()}_OPERAND"] = f"{len(other.shape)}, {access}"
         operands += index.axes(other) + index.axes(line)
-        plain &= role not in p.names or defines[f"{role.upper()}_OPERAND"] == f"1, 1, {walk.width}, {walk.width}"
+        # Anything but whole slots, simply found, needs more registers than `resident` leaves.
+        plain &= role not in p.names or (access.run == walk.width >= 4 and (walk.across or access.rank == 1))
     defines["RESIDENT"] = walk.resident if plain else 1
     kernel = device.compile(KERNELS / ("row_softmax.cu" if softmax else "row_norm.cu"), entry, defines)
     sizes = index.pack([walk.bundles, walk.slots, *index.divisor(walk.parts)])

@@ -8,8 +8,8 @@ from benchkit_cupy.function import ceil_div
 from benchkit_cupy.operands import Path
 from benchkit_shapes.rows import Rows
 
-HELD = 64
-"""The most values that a thread keeps in registers."""
+HELD = {32: 64, 64: 32}
+"""The most values that a thread keeps in registers, by the bits of the offsets that it keeps beside them."""
 MAX_BLOCK = 512
 """The largest block whose threads have the registers for that."""
 MAX_STEPS = 16
@@ -38,8 +38,9 @@ class Walk:
 
     @property
     def resident(self) -> int:
-        """Blocks to fit on a multiprocessor if each slot is one access: 80 registers are enough for a few steps."""
-        return max(1, min(16, 768 // self.block)) if self.steps <= EASY_STEPS else 1
+        """Blocks to fit on a multiprocessor if each slot is one access: 80 registers for a few steps, or else 128."""
+        threads = 768 if self.steps <= EASY_STEPS and not self.across else MAX_BLOCK
+        return min(16, max(1, threads // self.block))
 
 
 def spans_for(p: Rows, across: bool, width: int, widest: int) -> list[int]:
@@ -56,13 +57,13 @@ def spans_for(p: Rows, across: bool, width: int, widest: int) -> list[int]:
     return [1 << n for n in reversed(range(most.bit_length())) if 1 << n >= min(least, most)]
 
 
-def plan(p: Rows, widest: int, workgroup_size: int) -> Walk:
+def plan(p: Rows, widest: int, workgroup_size: int, index_bits: int) -> Walk:
     """`widest` is the number of elements in 16 bytes."""
     across = p.along.strides["y"][-1] != 1
     width = math.gcd(widest, Path.of(p.across if across else p.along, "y").shape[-1])
     bundles, slots = (p.across.size // width, p.along.size) if across else (p.across.size, p.along.size // width)
     spans, usual = spans_for(p, across, width, widest), min(MAX_BLOCK, 1 << (workgroup_size.bit_length() - 1))
-    easy, most = EASY_STEPS * (1 if width >= 4 else 2), min(MAX_STEPS, HELD // width)
+    easy, most = EASY_STEPS * (1 if width >= 4 else 2), min(MAX_STEPS, HELD[index_bits] // width)
 
     def walk(span: int, team: int, steps: int) -> Walk:
         parts = ceil_div(slots, team * steps)

@@ -23,15 +23,15 @@ struct Square { Index plane, top, left, rows, columns; };
 INLINE void turn(float* tile, const Element* tensor, const Planes& planes, const Square& at) {
     _Pragma("unroll 4") for (int first = 0; first < SLOTS; first += WORKGROUP_SIZE) {
         const int slot = first + threadIdx.x, row = slot % ACROSS * WIDTH, column = slot / ACROSS;
-        const Vector values = load<WIDTH>(
-            tensor + planes.offset(at.plane, min(at.top + row, at.rows - WIDTH), min(at.left + column, at.columns - 1)));
+        const Index down = min(at.top + row, at.rows - WIDTH), right = min(at.left + column, at.columns - 1);
+        const Vector values = load<WIDTH>(tensor + planes.offset(at.plane, down, right));
         if (SLOTS % WORKGROUP_SIZE == 0 || slot < SLOTS)
             UNROLL for (int e = 0; e < WIDTH; ++e) tile[(row + e) * PITCH + column] = values.at[e];
     }
 }
 
-template <bool TURNED>
-INLINE Vector read(const float* tile, const Element* tensor, const Planes& planes, const Square& at, int row, int column) {
+template <bool TURNED> INLINE Vector
+read(const float* tile, const Element* tensor, const Planes& planes, const Square& at, int row, int column) {
     if (!TURNED) return load<WIDTH>(tensor + planes.offset(at.plane, at.top + row, at.left + column));
     Vector values;
     UNROLL for (int e = 0; e < WIDTH; ++e) values.at[e] = tile[row * PITCH + column + e];

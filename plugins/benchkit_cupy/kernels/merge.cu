@@ -25,10 +25,12 @@ INLINE void merge_sets(const Stored* parts, Stored* totals, int sets, int count,
     if (set < sets && member == 0) write(totals + set, own);
 }
 
-__global__ void __launch_bounds__(WORKGROUP_SIZE) merge_parts(const float4* parts, float4* totals, int sets, int count) {
+__global__ void __launch_bounds__(WORKGROUP_SIZE)
+merge_parts(const float4* parts, float4* totals, int sets, int count) {
     merge_sets(parts, totals, sets, count, Moments{});
 }
 
-__global__ void __launch_bounds__(WORKGROUP_SIZE) merge_powers(const float2* parts, float2* totals, int sets, int count) {
+__global__ void __launch_bounds__(WORKGROUP_SIZE)
+merge_powers(const float2* parts, float2* totals, int sets, int count) {
     merge_sets(parts, totals, sets, count, Powers{LOWEST, 0.0f});
 }

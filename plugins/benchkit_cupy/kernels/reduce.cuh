@@ -23,11 +23,17 @@ template <int SIZE, int APART = 1, class T, class Combine> INLINE T reduce_team(
         value = combine(low, high);
     }
     if constexpr (THREADS > WARP) {
-        __shared__ T warps[THREADS / WARP][APART];
+        constexpr int WARPS = THREADS / WARP;
+        __shared__ T warps[WARPS][APART];
         if (threadIdx.x % WARP < APART) warps[threadIdx.x / WARP][threadIdx.x % APART] = value;
         __syncthreads();
-        value = warps[0][threadIdx.x % APART];
-        for (int warp = 1; warp < THREADS / WARP; ++warp) value = combine(value, warps[warp][threadIdx.x % APART]);
+        if constexpr (WARPS * APART <= WARP && (WARPS & (WARPS - 1)) == 0) {  // each warp reduces them all again
+            value = reduce_team<WARPS, APART>(warps[threadIdx.x / APART % WARPS][threadIdx.x % APART], combine);
+        } else {
+            value = warps[0][threadIdx.x % APART];
+            _Pragma("unroll 2")  // fully unrolled, it would hold every warp's value in registers
+            for (int warp = 1; warp < WARPS; ++warp) value = combine(value, warps[warp][threadIdx.x % APART]);
+        }
         __syncthreads();  // before another call writes
     }
     return value;

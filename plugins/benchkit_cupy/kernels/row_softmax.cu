@@ -62,7 +62,8 @@ KERNEL measure(Sizes sizes, Operands at, const Element* x, float2* parts) {
     gather(held, walk, at, x);
     const PerRow top = team_top(held), sum = sum_team<TEAM, SPAN>(exponentiate(held, walk, top));
     UNROLL for (int row = 0; row < ROWS; ++row)
-        if (walk.first) store_powers(parts + ((walk.row + row) * sizes.parts.value + walk.part), {top.at[row], sum.at[row]});
+        if (walk.first)
+            store_powers(parts + ((walk.row + row) * sizes.parts.value + walk.part), {top.at[row], sum.at[row]});
 }
 
 KERNEL apply(Sizes sizes, Operands at, const Element* x, Element* y, const float2* totals) {

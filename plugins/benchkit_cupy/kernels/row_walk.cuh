@@ -48,12 +48,15 @@ template <int OTHER_RANK, int RANK, int PIECE, int RUN> struct Operand {
 
     template <class T> INLINE Vector read(const T* tensor, const Walk& walk, int step) const {
         const Index element = walk.element(step);
-        return line.template read<WIDTH>(tensor + other.offset(ACROSS ? element : walk.row), ACROSS ? walk.row : element);
+        const T* start = tensor + other.offset(ACROSS ? element : walk.row);
+        return line.template read<WIDTH>(start, ACROSS ? walk.row : element);
     }
 
     // Outputs are dense, and WIDTH is chosen so that a slot of them is one access. Returns the values as rounded.
     template <class T> INLINE Vector write(T* tensor, const Walk& walk, int step, const Vector& values) const {
-        const Index element = walk.element(step);
-        return store(tensor + (other.offset(ACROSS ? element : walk.row) + line.offset(ACROSS ? walk.row : element)), values);
+        // Not the clamped element of the read, which would be kept in a register for each step.
+        const Index element = (walk.slot + step * TEAM) * (WIDTH / ROWS);
+        const Index offset = other.offset(ACROSS ? element : walk.row) + line.offset(ACROSS ? walk.row : element);
+        return store(tensor + offset, values);
     }
 };

@@ -1,11 +1,7 @@
 """Every variant of the fused kernel: run through the core, and compiled for real cards."""
 
-import importlib.util
 import re
-import shutil
-import subprocess
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,12 +11,13 @@ from hypothesis import strategies as st
 
 import benchkit
 from benchkit.spec.layout import dense_strides, numpy_dtype
-from benchkit_cupy import copies, nvrtc
+from benchkit_cupy import copies
 from benchkit_cupy.group_norm import fused, prepare
 from benchkit_cupy.group_norm_geometry import Columns, Words, plan
 from benchkit_cupy.source import KERNELS, Source
 from benchkit_shapes.groups import Groups
 from kit import assert_all_ok, norm_case, spec
+from plugins.cupy.cases import accesses, binary
 
 DEFAULTS = {name: values[0] for name, values in fused("SkipGroupNorm").tunables.items()}
 NCHW = {"channels_last": 0}
@@ -112,47 +109,26 @@ def test_every_plan_covers_its_groups(pixels, per_group, groups, channels_last, 
         assert g.parts * g.team * g.steps * g.width >= pixels * per_group
 
 
-@pytest.fixture(scope="module")
-def binaries(cupy):
-    made = {}
-
-    def compiled(source, arch):
-        if (source, arch) not in made:
-            made[source, arch] = nvrtc.compile_for(source, arch, "--ptxas-options=-v")
-        return made[source, arch]
-
-    return compiled
-
-
 BFLOAT16 = (norm_case(shape=(1, 64, 64, 64), dtype="bfloat16", weights="bfloat16"), {})
 PAST_32_BITS = (norm_case(shape=(64, 512, 512, 256), groups=32), {})
 
 
 @pytest.mark.parametrize("arch", [80, 90])
 @pytest.mark.parametrize("variant", [*VARIANTS.values(), BFLOAT16, PAST_32_BITS], ids=[*VARIANTS, "bfloat16", "huge"])
-def test_each_variant_compiles_and_stays_in_registers(binaries, variant, arch):
+def test_each_variant_compiles_and_stays_in_registers(cupy, variant, arch):
     for source in sources_of(*variant[:2]):
-        frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores", binaries(source, arch).log)
+        frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores", binary(source, arch).log)
         assert set(frames) == {("0", "0")}, source.name
-
-
-def disassembler():
-    """The toolkit's, or the one in Triton's wheel."""
-    triton = importlib.util.find_spec("triton")
-    bundled = triton and shutil.which("nvdisasm", path=Path(triton.origin).parent / "backends" / "nvidia" / "bin")
-    return shutil.which("nvdisasm") or bundled or pytest.skip("needs nvdisasm")
 
 
 @pytest.mark.parametrize("arch", [80, 90])
 @pytest.mark.parametrize("variant", ["columns-whole", "columns-split", "words-whole", "words-split", "copy"])
-def test_the_machine_code_moves_128_bits_at_a_time(binaries, tmp_path, variant, arch):
+def test_the_machine_code_moves_128_bits_at_a_time(cupy, tmp_path, variant, arch):
     copy = Source.of(KERNELS / "copy.cu", "copy", {"WORKGROUP_SIZE": 256, "STEPS": 4})
     for source in [copy] if variant == "copy" else sources_of(*VARIANTS[variant][:2]):
         if source.name == "merge_parts":
             continue
-        (tmp_path / "kernel.cubin").write_bytes(binaries(source, arch).image)
-        code = subprocess.check_output([disassembler(), "-c", tmp_path / "kernel.cubin"], text=True)
-        loads, stores = (re.findall(rf"\b{op}\.E[\w.]*", code) for op in ("LDG", "STG"))
+        loads, stores = accesses(source, arch, tmp_path)
         assert sum(".128" in load for load in loads) >= int(dict(source.defines)["STEPS"]), source.name
         assert stores
         assert all(".128" in store for store in stores), source.name
