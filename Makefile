@@ -1,5 +1,7 @@
 # `make run` and `make test` set up all that they need. ARGS is passed on to benchkit or pytest.
 PYTHON ?= python3
+EXTRAS := torch,onnx,report,parquet,cluster
+CUDA ?= cuda13
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 # Mesa from `make mesa`, if it is there.
@@ -36,5 +38,6 @@ mesa: .mesa
 	touch $@
 
 .venv/dev: .venv/base
-	$(INSTALL) -e '.[dev]'
+	$(INSTALL) torch==2.13.0
+	$(INSTALL) -e '.[dev,$(EXTRAS)]' $(if $(filter Linux,$(shell uname)),triton==3.7.1 '-e.[$(CUDA)]')
 	touch $@

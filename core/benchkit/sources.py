@@ -75,6 +75,6 @@ def documents(specs: Sequence[Spec], options: Options, harvest: Harvest, faults:
                 yield Document(content, str(path), path.parent)
     if not faults.errors:
         harvest.require_matches()
-    if harvest.found:
+    if harvest.found and imported:
         name = imported[0] + (f" and {len(imported) - 1} more" if len(imported) > 1 else "")
         yield Document({"cases": harvest.cases()}, name, Path.cwd())

@@ -1,6 +1,7 @@
 """Which devices there are, and what each of them lacks."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -78,8 +79,8 @@ class CupyBackend(benchkit.Backend):
     def devices(self) -> list[benchkit.DeviceInfo]:
         try:
             return [*gpus(nvrtc.load_cupy()), EMULATOR]
-        except benchkit.Unavailable:  # `diagnose` says why
-            return [EMULATOR]
+        except benchkit.Unavailable as reason:
+            return [replace(EMULATOR, details={"why_no_gpu": str(reason)})]
 
     def open(self, info: benchkit.DeviceInfo) -> CudaDevice:
         if info.kind == "emulator":

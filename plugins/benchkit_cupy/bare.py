@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import benchkit
+from benchkit_common.header import CompileError, Header, Pass, read_header, read_text, suggest
+from benchkit_common.header_call import Filling, Names, items, scalar, unfilled
 from benchkit_cupy import source
 from benchkit_cupy.bare_source import Unit
 from benchkit_cupy.function import Function, Launch, in_turn
 from benchkit_cupy.signature import Parameter
-from benchkit_shapes.header import CompileError, Header, Pass, read_header, read_text, suggest
-from benchkit_shapes.header_call import Filling, Names, items, scalar, unfilled
 
 VECTORS = {
     **{"float": "float32", "double": "float64", "half": "float16", "__half": "float16", "dim": "uint32"},

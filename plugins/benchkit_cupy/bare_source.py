@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchkit_shapes.header import read_text
+from benchkit_common.header import read_text
 
 # Each alternative matches once it has begun, closed or not, so that the scan never goes back.
 TOKEN = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"?|\\\n|\w+|->|[=!<>]=|\S|\n""", re.DOTALL)

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 
 import benchkit
+from benchkit_common import strides
+from benchkit_common.strides import Axes
 from benchkit_cupy.family import DTYPES, WIDTHS, WORKGROUP_SIZES, require_supported
 from benchkit_cupy.function import Launch, ceil_div, in_turn
 from benchkit_cupy.operands import Indexing, Path
 from benchkit_cupy.source import KERNELS
-from benchkit_shapes import strides
-from benchkit_shapes.strides import Axes
 
 OPS = {"Add": ("A", "B", "C"), "Mul": ("A", "B", "C"), "Gelu": ("X", "", "Y")}
 """The tensors that the kernels call a, b and c."""

@@ -4,11 +4,11 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import benchkit
+from benchkit_common.groups import Groups, require_dense
 from benchkit_cupy.family import DTYPES, WORKGROUP_SIZES, merging, require_supported
 from benchkit_cupy.function import CudaDevice, Launch, in_turn
 from benchkit_cupy.group_norm_geometry import Columns, plan
 from benchkit_cupy.source import KERNELS
-from benchkit_shapes.groups import Groups, require_dense
 
 OPS = ("SkipGroupNorm", "GroupNorm")
 MAX_COUNT = 1 << 30

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import benchkit
-from benchkit_shapes.strides import Axes, coalesce
+from benchkit_common.strides import Axes, coalesce
 
 NARROW_LIMIT = 1 << 31
 """Positions and offsets below this are 32-bit. The spare bit is for `Divisor`, and for steps past the end."""

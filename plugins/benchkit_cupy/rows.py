@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import benchkit
+from benchkit_common.rows import ROLES, Rows
+from benchkit_common.strides import Axes
 from benchkit_cupy.family import DTYPES, WIDTHS, WORKGROUP_SIZES, merging, require_supported
 from benchkit_cupy.function import CudaDevice, Launch, in_turn
 from benchkit_cupy.operands import Indexing, Path
 from benchkit_cupy.rows_geometry import Walk, plan
 from benchkit_cupy.source import KERNELS
-from benchkit_shapes.rows import ROLES, Rows
-from benchkit_shapes.strides import Axes
 
 OPS = tuple(ROLES)
 

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from benchkit_common.rows import Rows
 from benchkit_cupy.family import WARP, power_above
 from benchkit_cupy.function import ceil_div
 from benchkit_cupy.operands import Path
-from benchkit_shapes.rows import Rows
 
 HELD = {32: 64, 64: 32}
 """The most values that a thread keeps in registers, by the bits of the offsets that it keeps beside them."""

@@ -9,7 +9,7 @@ import numpy as np
 
 import benchkit
 from benchkit import Array
-from benchkit_shapes.host import cache_bytes, cpu_name
+from benchkit_common.host import cache_bytes, cpu_name
 
 
 class HostDevice(benchkit.Device):
@@ -35,6 +35,8 @@ class HostDevice(benchkit.Device):
         return benchkit.Sample(time.perf_counter() - start, value=value)
 
     def fetch(self, native: Any) -> Array:
+        if not isinstance(native, np.ndarray | np.generic):  # anything else might compute when it is read
+            raise TypeError(f"a {type(native).__name__}")
         return np.asarray(native)
 
     def poison(self, native: Any) -> None:

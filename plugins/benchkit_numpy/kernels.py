@@ -7,8 +7,8 @@ import numpy as np
 
 import benchkit
 from benchkit import Array
-from benchkit_shapes.groups import Groups
-from benchkit_shapes.rows import Rows
+from benchkit_common.groups import Groups
+from benchkit_common.rows import Rows
 
 Launch = Callable[[], Any]
 

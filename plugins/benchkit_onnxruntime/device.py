@@ -12,11 +12,11 @@ import numpy as np
 
 import benchkit
 from benchkit import Array, Layout
+from benchkit_common.host import cache_bytes
 from benchkit_numpy.device import HostDevice
 from benchkit_onnxruntime import runtime
 from benchkit_onnxruntime.graph import Graph
 from benchkit_onnxruntime.session import Launch
-from benchkit_shapes.host import cache_bytes
 
 BALLAST = 128 << 20
 """The largest binding that every WebGPU adapter allows. A flush reads this much and writes as much again."""

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 import benchkit
+from benchkit_common.groups import Groups
+from benchkit_common.rows import Rows
 from benchkit_onnxruntime.graph import CONTRIB, Graph, element_type
-from benchkit_shapes.groups import Groups
-from benchkit_shapes.rows import Rows
 
 Form = Callable[[benchkit.Call], Graph]
 

@@ -5,8 +5,8 @@ import re
 import sys
 
 import benchkit
+from benchkit_common.host import cpu_name
 from benchkit_onnxruntime import runtime
-from benchkit_shapes.host import cpu_name
 
 TYPES = ("DiscreteGPU", "IntegratedGPU", "Unknown", "CPU")
 API = {"darwin": "Metal", "win32": "D3D12"}.get(sys.platform, "Vulkan")

@@ -3,9 +3,9 @@
 from typing import Any
 
 import benchkit
+from benchkit_common.groups import require_dense
 from benchkit_onnxruntime import forms, runtime
 from benchkit_onnxruntime.graph import Graph
-from benchkit_shapes.groups import require_dense
 
 
 class Launch:

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 import benchkit
-from benchkit_shapes.host import cpu_name
+from benchkit_common.host import cpu_name
 
 
 def require(package: str, extra: str) -> Any:

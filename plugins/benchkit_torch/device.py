@@ -9,8 +9,8 @@ import torch
 
 import benchkit
 from benchkit import Array
+from benchkit_common.host import cache_bytes
 from benchkit_numpy.device import HostDevice
-from benchkit_shapes.host import cache_bytes
 from benchkit_torch import copies
 from benchkit_torch.blocker import Blocker
 from benchkit_torch.clock import EventClock, HostClock
@@ -71,8 +71,8 @@ class TorchDevice(benchkit.Device):
         return self.clock.sample(launch, n)
 
     def fetch(self, native: Any) -> Array:
-        if not isinstance(native, torch.Tensor):
-            raise TypeError(f"{type(native).__name__} is not a torch.Tensor")
+        if type(native) not in (torch.Tensor, torch.nn.Parameter):  # a subclass might compute when it is read
+            raise TypeError(f"{type(native).__name__} is not a plain torch.Tensor")
         if native.device.type != self.where.type or native.layout != torch.strided:
             raise TypeError(f"a {native.layout} tensor on {native.device} is not a strided one on {self.where}")
         host = native.detach().cpu().resolve_conj().resolve_neg()

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import benchkit
-from benchkit_shapes.groups import Groups
-from benchkit_shapes.rows import Rows
+from benchkit_common.groups import Groups
+from benchkit_common.rows import Rows
 
 Function = Callable[..., Any]
 Formula = Callable[[benchkit.Call], Function]

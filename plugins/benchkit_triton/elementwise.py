@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import benchkit
-from benchkit_shapes import strides
+from benchkit_common import strides
 from benchkit_triton import elementwise_geometry
 from benchkit_triton.launch import Plan, Step, is_wide, prepare, require_floats, tunable
 from benchkit_triton.tiles import VECTOR_BYTES, View, view

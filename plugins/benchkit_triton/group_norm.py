@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import benchkit
-from benchkit_shapes.groups import Groups, require_dense
+from benchkit_common.groups import Groups, require_dense
 from benchkit_triton import group_norm_geometry
 from benchkit_triton.group_norm_geometry import Columns, Whole
 from benchkit_triton.launch import NARROW, Plan, Step, power_above, prepare, require_floats, tunable

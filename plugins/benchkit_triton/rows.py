@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import benchkit
-from benchkit_shapes.rows import ROLES, Rows
+from benchkit_common.rows import ROLES, Rows
 from benchkit_triton import rows_geometry
 from benchkit_triton.launch import Plan, Step, is_wide, power_above, prepare, require_floats, tunable
 from benchkit_triton.tiles import View, view

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from benchkit_shapes.rows import Rows
-from benchkit_shapes.strides import Axes
+from benchkit_common.rows import Rows
+from benchkit_common.strides import Axes
 from benchkit_triton.launch import ceil_div, power_above
 from benchkit_triton.tiles import (
     MAX_STEPS,

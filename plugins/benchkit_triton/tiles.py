@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from benchkit_shapes.strides import Axes
+from benchkit_common.strides import Axes
 from benchkit_triton.launch import ceil_div, power_above
 
 VECTOR_BYTES, SECTOR_BYTES, LINE_BYTES = 16, 32, 128

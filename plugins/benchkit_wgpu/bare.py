@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import benchkit
-from benchkit_shapes.header import CompileError, Header, Pass, read_header, read_text, suggest
-from benchkit_shapes.header_call import Filling, Names, scalar, unfilled
+from benchkit_common.header import CompileError, Header, Pass, read_header, read_text, suggest
+from benchkit_common.header_call import Filling, Names, scalar, unfilled
 from benchkit_wgpu import pipelines
 from benchkit_wgpu.bare_layout import Type, Types, pack
 from benchkit_wgpu.bare_source import Declaration, Module

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import benchkit
-from benchkit_shapes.header_call import Names, items, scalar, unfilled
+from benchkit_common.header_call import Names, items, scalar, unfilled
 from benchkit_wgpu.bare_source import Module, closing
 from benchkit_wgpu.launch import ceil_div
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import benchkit
 from benchkit import Array
-from benchkit_shapes.host import cache_bytes
+from benchkit_common.host import cache_bytes
 from benchkit_wgpu import copies
 from benchkit_wgpu.clock import Clock, finish, record
 from benchkit_wgpu.launch import ALIGNMENT, Dispatch, View, ceil_div, fold, shader

@@ -3,7 +3,7 @@
 import struct
 
 import benchkit
-from benchkit_shapes.strides import Axes, elementwise
+from benchkit_common.strides import Axes, elementwise
 from benchkit_wgpu.calls import counts, require_supported, spread
 from benchkit_wgpu.launch import DTYPES, Dispatch, ceil_div, shader
 from benchkit_wgpu.operands import Access, access, bound, rooms, table

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import benchkit
-from benchkit_shapes.groups import Groups, require_dense
+from benchkit_common.groups import Groups, require_dense
 from benchkit_wgpu.calls import counts, require_supported, spread
 from benchkit_wgpu.group_norm_geometry import Columns, Words, merges, plan
 from benchkit_wgpu.launch import DTYPES, Dispatch, View, shader

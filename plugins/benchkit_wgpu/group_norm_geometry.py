@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from benchkit_shapes.groups import Groups
+from benchkit_common.groups import Groups
 from benchkit_wgpu.launch import ceil_div
 
 SMALL = 1 << 17

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 
 import benchkit
-from benchkit_shapes.strides import Axes
+from benchkit_common.strides import Axes
 from benchkit_wgpu.launch import View
 
 MAX_AXES = 16

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from benchkit_shapes.strides import Axes
+from benchkit_common.strides import Axes
 from benchkit_wgpu.launch import ALIGNMENT, ceil_div
 
 MAX_PIECES = 256

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import benchkit
-from benchkit_shapes.rows import ROLES, Rows
+from benchkit_common.rows import ROLES, Rows
 from benchkit_wgpu.calls import counts, require_supported, spread
 from benchkit_wgpu.launch import DTYPES, Dispatch, View, ceil_div, shader
 from benchkit_wgpu.operands import bound, rooms, table

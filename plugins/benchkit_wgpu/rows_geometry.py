@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from enum import IntEnum
 
-from benchkit_shapes.rows import Rows
+from benchkit_common.rows import Rows
 from benchkit_wgpu.launch import ceil_div
 from benchkit_wgpu.operands import Access, access
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import benchkit
-from benchkit_shapes.strides import coalesce
+from benchkit_common.strides import coalesce
 from benchkit_wgpu.calls import spread
 from benchkit_wgpu.launch import DTYPES, Dispatch, View, shader
 from benchkit_wgpu.operands import bound, rooms, table

@@ -37,6 +37,4 @@ def test_the_client_from_1000_to_10000_cases(say, cli):
             start, processor = time.perf_counter(), time.process_time()
             assert_all_ok(benchkit.check(cases(count), **options))
             seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-            say(
-                f"{count:,} cases: {seconds:.0f} s, {time.process_time() - processor:.1f} s in the client, {peak:.0f} MB"
-            )
+            say(f"{count:,}: {seconds:.0f} s, {time.process_time() - processor:.1f} s in the client, {peak:.0f} MB")

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import benchkit
+from benchkit_common.header import KEYS, read_header, read_text
+from benchkit_common.header_call import Filling, scalar
 from benchkit_cupy import bare as cuda
-from benchkit_shapes.header import KEYS, read_header, read_text
-from benchkit_shapes.header_call import Filling, scalar
 from benchkit_wgpu import bare as wgsl
 
 PASS = '[[pass]]\nentry = "main"\ngroups = 1\n'

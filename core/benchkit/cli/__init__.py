@@ -1,6 +1,7 @@
 """The command line: one thin file per command. Each imports what it needs only when it runs."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -46,13 +47,19 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Dask would log a traceback for each loss that is reported here in a sentence.
+    logging.disable(logging.NOTSET if "--verbose" in sys.argv else logging.ERROR)
+    for ending in (signal.SIGINT, signal.SIGTERM):  # also in a script's background, which starts with SIGINT ignored
+        signal.signal(ending, signal.default_int_handler)
     try:
         app(prog_name="benchkit")
     except (BadInput, Unavailable) as refusal:
         for fault in refusal.args:
             complain("error", str(fault))
         sys.exit(2 if isinstance(refusal, BadInput) else 3)
+    except MemoryError:
+        complain("error", "out of memory; see the limits in docs/spec.md")
+        sys.exit(2)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)

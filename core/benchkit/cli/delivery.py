@@ -16,6 +16,7 @@ from benchkit.importers.writing import spec_text
 from benchkit.report.comparison import gate_lines
 from benchkit.report.failures import conform_page
 from benchkit.report.formats import flat
+from benchkit.report.numbers import counted
 from benchkit.report.page import Line, Page, visible
 from benchkit.report.run import run_page
 from benchkit.report.tuning import tuning_page
@@ -105,9 +106,7 @@ class Delivery:
         if self.reproducers and (cases := [record.reproducer for record in results.records if record.reproducer]):
             numbered = [case | {"name": f"{case['name']} {number}"} for number, case in enumerate(cases, 1)]
             write_text(self.reproducers, spec_text({"cases": numbered}))
-            complain(
-                "note", f"wrote {len(cases)} shrunk failures to {self.reproducers}, each with its flags for `check`"
-            )
+            complain("note", f"{self.reproducers} has {counted(len(cases), 'shrunk failure')}, with flags for `check`")
         try:
             if job == "tune":
                 winners.store(options.storage, results.records)

@@ -21,6 +21,7 @@ def import_files(
     from benchkit.engine.options import Options
     from benchkit.importers.harvest import Harvest
     from benchkit.importers.writing import merged, spec_text
+    from benchkit.report.numbers import counted
     from benchkit.report.page import visible
     from benchkit.results.atomic import write_text
     from benchkit.sources import documents, settings_of
@@ -40,7 +41,7 @@ def import_files(
     if spec["cases"]:
         write_text(output, spec_text(spec))
     print(
-        f"wrote {len(spec['cases']):,} cases to {output}"
+        f"wrote {counted(len(spec['cases']), 'case')} to {output}"
         if spec["cases"]
         else "no case was made, so nothing was written"
     )

@@ -48,7 +48,9 @@ def home_of(source: Source, backends: Sequence[BackendEntry]) -> BackendEntry | 
 def entries(words: Sequence[str], chosen: Sequence[BackendEntry], lab: Lab) -> list[KernelEntry]:
     """With no backend chosen, each file picks its own."""
     found = {}
-    for source in (source for word in words for source in expand("--kernel", word, lab)):
+    for source, alone in (
+        (s, len(own) == 1) for word in words if (own := [*expand("--kernel", word, lab)]) for s in own
+    ):
         assert source.path
         home = home_of(source, chosen or list(lab.catalog.backends.values()))
         if home is None:
@@ -56,13 +58,16 @@ def entries(words: Sequence[str], chosen: Sequence[BackendEntry], lab: Lab) -> l
             hint = f"; try --backend {fitting.name}" if fitting else ""
             raise BadInput(f"--kernel {source.name}: no chosen backend runs such a file{hint}")
         hosted = Source(source.name, path=source.path, function=source.function, backend=home)
-        found[source.path, source.function] = describe(hosted, lab)
+        found[source.path, source.function] = describe(hosted, lab, alone)
     return list(found.values())
 
 
-def describe(source: Source, lab: Lab) -> KernelEntry:
+def describe(source: Source, lab: Lab, alone: bool) -> KernelEntry:
     assert source.path and source.backend
     try:
         return lab.scout.ask("describe", source).kernels[0]  # type: ignore[no-any-return]
-    except Fault:  # it fails again in its worker, and so gets a record of its own
+    except Fault as fault:
+        if alone and fault.status == "bad":
+            raise BadInput(*fault.reason.splitlines()) from None
+        # One of many fails again in its worker, and so gets a record of its own.
         return KernelEntry("*", source.backend.name, source.name, source)

@@ -25,7 +25,10 @@ def choose_device(backend: str, word: str, devices: Sequence[DeviceInfo]) -> Dev
             if info.kind != "emulator":
                 return info
         hints = [f"; --backend {backend}:{info.id} checks kernels on the CPU, without timing them" for info in devices]
-        raise Unavailable(f"backend {backend} found no GPU{''.join(hints)} (`benchkit doctor` says what is missing)")
+        why = next(
+            (info.details["why_no_gpu"] for info in devices if "why_no_gpu" in info.details), "see `benchkit doctor`"
+        )
+        raise Unavailable(f"backend {backend} found no GPU ({why}){''.join(hints)}")
     by_id = [info for info in devices if word.lower() in (info.id.lower(), info.id.lower().partition(":")[0])]
     by_index = [info for index, info in enumerate(devices) if word == str(index) and info.kind != "emulator"]
     for info in (

@@ -99,6 +99,8 @@ def record_time(entrant: Entrant, taken: Series) -> None:
 
 
 def record_roof(entrant: Entrant, taken: Series, copy: Copy, escort: Series) -> None:
+    if copy.record.failed:
+        entrant.note(f"no roof: {copy.record.reason}")
     if not copy.ok or escort.cold != taken.cold:
         return
     record, clock = entrant.record, shared_clock(taken, escort)

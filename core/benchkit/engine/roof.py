@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from benchkit.engine.fault import Fault
 from benchkit.engine.sheets import buffer_bytes, guarded
 from benchkit.engine.stage import CHUNK, chunks
 from benchkit.errors import Unsupported
@@ -64,6 +65,6 @@ class Roof:
             device.run(launch, 1)
             tail = layout.offset + layout.nbytes - last
             if device.read(dst, last, 256)[:tail].tobytes() != device.read(src, last, 256)[:tail].tobytes():
-                raise Unsupported(f"the copy kernel {kernel.name} does not copy")
+                raise Fault("wrong", f"the copy kernel {kernel.name} does not copy")
             launches[kernel.name] = launch
         return launches, 2 * layout.nbytes

@@ -121,9 +121,9 @@ class Tally:
             return "wrote NaN or infinity"
         if count > 8 and (self.scale_error * cross > 0.9 * squares or not self.bad):
             if self.scale_error < -0.999:
-                return "wrote zeros" if self.scale_error > -1.001 else "wrong values"
+                return "wrote zeros" if self.scale_error > -1.001 else "computes something else"
             return f"values are {abs(self.scale_error) * 100:.3g}% too {'large' if self.scale_error > 0 else 'small'}"
-        return "wrong values" if self.gross else "loses precision"
+        return "computes something else" if self.gross else "loses precision"
 
 
 def compare(

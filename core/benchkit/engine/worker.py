@@ -1,5 +1,6 @@
 """The child process that holds a device and runs kernels on it. It never sees a reference."""
 
+import contextlib
 import gc
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -140,6 +141,9 @@ class Worker:
         device_test.examine(
             lambda n: self.run(slot, n, False), lambda: self.device.read(output, 0, 256), self.device.max_batch
         )
+
+        with contextlib.suppress(Unsupported):
+            self.roof.prepare(1 << 20)
 
     def profile(self, slot: int, label: str, inputs: Sheet) -> None:
         if self.device.info.kind == "emulator":

@@ -1,5 +1,6 @@
 """Outside formats to specs. A file's format is found from its content, and nothing in it is ever run."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ FORMATS = "a spec, an operator trace, a table of weights (index,name,shape) or a
 
 def read(path: Path, harvest: Harvest) -> Any:
     """A spec's content if the file is one. Otherwise None, and its calls are added to the harvest."""
-    return read_content(read_bytes(path), path, harvest)
+    with contextlib.suppress(MemoryError):
+        return read_content(read_bytes(path), path, harvest)
+    raise BadInput(f"{path}: too large to parse in the memory that there is")
 
 
 def read_content(raw: bytes, path: Path, harvest: Harvest) -> Any:

@@ -77,7 +77,7 @@ class Harvest:
             share = sum(map(traffic, cases)) / max(1, sum(map(traffic, self.found.values())))
             yield f"--top left out {len(self.found) - len(cases):,} cases; those kept are {share:.0%} of calls × bytes"
         if cases:
-            yield f"made {len(cases):,} cases from {self.used:,} entries: {listing(Counter(c['op'] for c in cases))}"
+            yield f"made {len(cases):,} case{'s' * (len(cases) > 1)} from {self.used:,} found: {listing(Counter(c['op'] for c in cases))}"
 
     def require_matches(self) -> None:
         faults = Faults()

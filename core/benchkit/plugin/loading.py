@@ -42,8 +42,8 @@ def import_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec is not None
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    if (home := str(path.parents[path.name == "__init__.py"])) not in sys.path:
+        sys.path.append(home)
     # Cached bytecode is keyed by size and whole seconds, so it would hide a quick edit.
     sys.dont_write_bytecode, before = True, sys.dont_write_bytecode
     try:

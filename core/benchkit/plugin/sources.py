@@ -73,6 +73,8 @@ def installed() -> list[Source]:
 
 def from_file(written: str | Path, moved: Mapping[str, Path]) -> Source:
     path = moved.get(str(written), Path(written))
+    if (path / "__init__.py").is_file():
+        path /= "__init__.py"
     if not path.is_file():
         raise BadInput(f"{written}: no such file")
     return Source(str(written), path=path.resolve())

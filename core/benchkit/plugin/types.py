@@ -21,9 +21,11 @@ class DeviceInfo:
     name: str
     """The hardware's name, without driver versions: results with one name share a history."""
     kind: Literal["gpu", "software", "cpu", "emulator"]
+    """`software` is a GPU's interface served by the processor. An `emulator` is checked and never timed."""
     driver: str = ""
     lock: str = "cpu"
-    """Devices with the same lock are the same silicon, and are never timed at once."""
+    """Devices with the same lock are never timed at once. For a GPU, backends agree on
+    `gpu:<product name in lower case>:<ordinal among cards of that name>`."""
     memory: int | None = None
     """Bytes of its own memory. None if unknown, or if it uses the host's."""
     max_buffer: int | None = None
@@ -33,7 +35,7 @@ class DeviceInfo:
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables that are set in the device's worker before any plugin is imported."""
     details: Mapping[str, Any] = field(default_factory=dict)
-    """Anything else that is worth keeping in a record, as JSON values."""
+    """Anything else that is worth keeping in a record, as JSON values. On an emulator, `why_no_gpu` is shown."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,16 @@ class Call:
 
     op: str
     inputs: Mapping[str, Any]
-    """The backend's native arrays, in the op's order. Absent optional tensors are left out."""
+    """The backend's native arrays, in the op's order. Absent optional tensors are left out.
+
+    They are not broadcast, and may be strided, empty or of rank 0.
+    """
     outputs: Mapping[str, Any]
     """Likewise, and always dense."""
     attrs: Mapping[str, Any]
     config: Mapping[str, Any]
     device: Any
+    """The open `Device`."""
     layouts: Mapping[str, Layout]
     """Every input and output, described in the same way on every backend."""
     arguments: Any = None
@@ -77,7 +83,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Kernel:
-    """One implementation of an op on a backend. `prepare(call)` is untimed, and returns the launch."""
+    """One implementation of an op on a backend. `prepare(call)` is untimed, and returns the launch.
+
+    The core only hands a launch to `Device.run`, so it is whatever the backend wants: usually a callable.
+    """
 
     op: str
     backend: str
@@ -110,7 +119,7 @@ class Device(ABC):
 
     @abstractmethod
     def view(self, buffer: Any, layout: Layout) -> Any:
-        """The native array that kernels get. Raise `Unsupported` for a dtype that the backend lacks."""
+        """The native array that starts `layout.offset` bytes in. Raise `Unsupported` for a dtype that is lacking."""
 
     @abstractmethod
     def write(self, buffer: Any, offset: int, data: Array) -> None:
@@ -137,7 +146,7 @@ class Device(ABC):
         raise Unsupported("this device cannot flush its cache")
 
     def copies(self) -> Sequence[Kernel]:
-        """Plain copy kernels, the best of which is the roof.
+        """Plain kernels for the op `Copy`, the best of which is the roof.
 
         Each copies input `src` to output `dst`: dense uint32, a multiple of 16 bytes. Its name carries a
         version, to be raised when its speed changes, since history is corrected by it.
@@ -163,7 +172,8 @@ class Backend(ABC):
         """Best first. An emulator is chosen only by name. Raise `Unavailable` if there can be none."""
 
     @abstractmethod
-    def open(self, info: DeviceInfo) -> Device: ...
+    def open(self, info: DeviceInfo) -> Device:
+        """Called once in a worker, with one of the descriptions that `devices` gave."""
 
     def load(self, path: Path) -> Kernel:
         """A bare shader file as a kernel, whose op may be `*`. It opens no device, and may raise `BadInput`."""

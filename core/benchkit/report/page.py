@@ -51,7 +51,11 @@ def show(page: Page) -> None:
     out = console()
     for part in page:
         if isinstance(part, Line):
-            out.print(Text(visible(part.text), part.style))
+            text = Text(visible(part.text).lstrip(" "), part.style)
+            indent = len(part.text) - len(part.text.lstrip(" "))
+            for line in text.wrap(out, out.width - indent):
+                line.rstrip()
+                out.print(Text(" " * indent) + line)
             continue
         headers, rows = part.cells()
         table = Table(box=None, pad_edge=False, padding=(0, 1), header_style="bold")

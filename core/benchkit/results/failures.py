@@ -40,7 +40,7 @@ def of_records(records: Iterable[Record]) -> list[Failure]:
 
 
 def unescaped(cell: str) -> str:
-    return html.unescape(re.sub(r"\\([^\w\s])", r"\1", cell.strip())).replace("\u200b", "")
+    return html.unescape(re.sub(r"\\([^\w\s]|_)", r"\1", cell.strip())).replace("\u200b", "")
 
 
 def of_table(text: str, source: str) -> tuple[list[Failure], int]:

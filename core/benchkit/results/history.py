@@ -34,12 +34,16 @@ class Track:
         roofs = [point.record.roof for point in timed if point.record.roof]
         correctable = len(roofs) == len(timed) and len({roof.version for roof in roofs}) == 1
         corrected = np.log([roof.ratio for roof in roofs]) if correctable else raw
-        edges = [0, *find_steps(raw, corrected), len(timed)]
+        intervals = (
+            [(roof.low, roof.high) for roof in roofs] if correctable else [p.record.interval or (1, 1) for p in timed]
+        )
+        errors = np.array([math.log(high / low) / 4 for low, high in intervals])
+        edges = [0, *find_steps(raw, corrected, errors), len(timed)]
         levels = [float(np.median(raw[start:stop])) for start, stop in zip(edges, edges[1:], strict=False) if stop]  # noqa: RUF007
         return [(timed[edge], math.exp(levels[i + 1] - levels[i])) for i, edge in enumerate(edges[1:-1])]
 
 
-def find_steps(raw: Array, corrected: Array, depth: int = MAX_DEPTH) -> list[int]:
+def find_steps(raw: Array, corrected: Array, errors: Array, depth: int = MAX_DEPTH) -> list[int]:
     """Splits where the means differ most, and again on each side, while both series agree on the step."""
     count = len(raw)
     if count < 2 or not depth:
@@ -51,11 +55,13 @@ def find_steps(raw: Array, corrected: Array, depth: int = MAX_DEPTH) -> list[int
     # From neighbours' differences, which other steps in the series hardly touch.
     jumps = np.abs(np.delete(np.diff(corrected), at - 1))
     noise = max(LEAST_NOISE, 1.05 * float(np.median(jumps)) if jumps.size > 1 else 0)
-    if abs(shift) < max(LEAST_STEP, SIGMAS * noise * math.sqrt(1 / at + 1 / (count - at))):
+    # With few runs that says little, and what each run knew of its own noise counts too.
+    variance = sum(max(noise, float(np.median(side))) ** 2 / len(side) for side in (errors[:at], errors[at:]))
+    if abs(shift) < max(LEAST_STEP, SIGMAS * math.sqrt(variance)):
         return []
-    later = [at + edge for edge in find_steps(raw[at:], corrected[at:], depth - 1)]
+    later = [at + edge for edge in find_steps(raw[at:], corrected[at:], errors[at:], depth - 1)]
     agreed = [at] if raw_shift * math.copysign(1, shift) >= LEAST_STEP else []
-    return [*find_steps(raw[:at], corrected[:at], depth - 1), *agreed, *later]
+    return [*find_steps(raw[:at], corrected[:at], errors[:at], depth - 1), *agreed, *later]
 
 
 def tracks(runs: Iterable[Results]) -> Sequence[Track]:

@@ -6,7 +6,7 @@ import pytest
 import benchkit
 from benchkit import Sample
 from benchkit.engine import device_test
-from benchkit.engine.conform import suite
+from benchkit.engine.conform import resolved, suite
 from benchkit.engine.fault import Fault
 from benchkit.engine.options import Options
 from benchkit.ops import BUILT_IN
@@ -33,14 +33,10 @@ def benchkit_kernels():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_every_recipe_and_every_simpler_one_is_a_valid_case(seed):
-    from benchkit.engine.conform import resolved
-
     cases = suite(Options(seed=seed), list(BUILT_IN))
     assert len({case.digest for case in cases}) > 290
-    for recipe in (
-        simpler for op in BUILT_IN for recipe in list(recipes(op, seed))[::8] for simpler in recipe.simpler()
-    ):
-        assert resolved(recipe.written("c")).outputs
+    for recipe in (some for op in BUILT_IN for some in list(recipes(op, seed))[::8]):
+        assert all(resolved(simpler.written("c")).outputs for simpler in recipe.simpler())
 
 
 @pytest.mark.parametrize("backend", ["numpy", "wgpu"])

@@ -83,8 +83,9 @@ def test_parquet():
 
 def test_the_whole_grammar():
     call = parse(
-        "((T([], b8), [None, T([0], i64)], -inf, 9223372036854775807, f16), {'layout': torch.strided, 'device': torch.device('cpu')})"
-    )  # noqa: E501
+        "((T([], b8), [None, T([0], i64)], -inf, 9223372036854775807, f16), "
+        "{'layout': torch.strided, 'device': torch.device('cpu')})"
+    )
     assert call.args == [
         {"tensor": "arg0"},
         [None, {"tensor": "arg1"}],

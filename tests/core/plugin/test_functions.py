@@ -33,7 +33,8 @@ def test_absent_inputs_are_none_and_named_attributes_are_keywords(session, tmp_p
         "def norm(x, skip, gamma, beta, bias, *, epsilon):\n"
         "    assert beta is None\n"
         "    s = x + skip + (0 if bias is None else bias)\n"
-        "    return (s - s.mean(-1, keepdims=True)) / (s.var(-1, keepdims=True) + epsilon) ** 0.5 * gamma, None, None, s\n"
+        "    y = (s - s.mean(-1, keepdims=True)) / (s.var(-1, keepdims=True) + epsilon) ** 0.5 * gamma\n"
+        "    return y, None, None, s\n"
     )
     without = example("SkipLayerNormalization", [4, 32], "float32", epsilon=0.5)
     bias = without["inputs"].pop("beta")

@@ -29,6 +29,11 @@ def test_noise_and_a_slower_machine_are_no_steps():
     assert steps([1] * 18, copies=[1] * 9 + [2] * 9) == {}
 
 
+def test_runs_that_knew_they_were_noisy_make_no_step():
+    (track,) = tracks(Results([timed(seconds=seconds, spread=0.4)]) for seconds in (1e-3, 1.6e-3))
+    assert track.steps() == []
+
+
 def test_a_failure_joins_its_track_and_another_device_does_not():
     found = tracks(Results([record]) for record in (timed(), untimed(), timed(device="Other"), timed(cache="warm")))
     assert [len(track.points) for track in found] == [2, 1, 1]

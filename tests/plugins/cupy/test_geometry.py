@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchkit_common.rows import Rows
+from benchkit_common.strides import Axes
 from benchkit_cupy.operands import Indexing
 from benchkit_cupy.rows_geometry import HELD, plan
-from benchkit_shapes.rows import Rows
-from benchkit_shapes.strides import Axes
 from plugins.cupy.cases import case, steps_of
 
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import benchkit
 from benchkit.spec.layout import dense_strides, numpy_dtype
+from benchkit_common.groups import Groups
 from benchkit_cupy import copies
 from benchkit_cupy.group_norm import fused, prepare
 from benchkit_cupy.group_norm_geometry import Columns, Words, plan
 from benchkit_cupy.source import KERNELS, Source
-from benchkit_shapes.groups import Groups
 from kit import assert_all_ok, norm_case, spec
 from plugins.cupy.cases import accesses, binary
 

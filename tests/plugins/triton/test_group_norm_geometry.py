@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import benchkit
-from benchkit_shapes.groups import Groups
+from benchkit_common.groups import Groups
 from benchkit_triton.group_norm import plan
 from benchkit_triton.group_norm_geometry import MAX_STEPS, Whole
 from benchkit_triton.group_norm_geometry import plan as geometry_of

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchkit_shapes.strides import Axes
+from benchkit_common.strides import Axes
 from benchkit_triton.tiles import Digit, digits
 from plugins.triton.cases import case, planned
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import benchkit
-from benchkit_shapes.header import CompileError
+from benchkit_common.header import CompileError
 from benchkit_wgpu import bare
 from benchkit_wgpu.bare_source import Module
 from kit import add_case, assert_all_ok, by, spec

@@ -7,7 +7,7 @@ import pytest
 
 import benchkit
 from benchkit.spec.layout import dense_strides, float_limits, numpy_dtype
-from benchkit_shapes.groups import Groups
+from benchkit_common.groups import Groups
 from benchkit_wgpu.group_norm import fused
 from benchkit_wgpu.group_norm_geometry import Columns, Words, plan
 

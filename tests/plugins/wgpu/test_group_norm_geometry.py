@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchkit_shapes.groups import Groups
+from benchkit_common.groups import Groups
 from benchkit_wgpu.group_norm_geometry import MAX_STEPS, Columns, Words, columns, merges, plan, words
 from benchkit_wgpu.launch import fold
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import benchkit
 from benchkit.ops import BUILT_IN
 from benchkit.spec.layout import numpy_dtype
-from benchkit_shapes.strides import Axes
+from benchkit_common.strides import Axes
 from benchkit_wgpu import benchkit_kernels
 from benchkit_wgpu.pieces import pieces, reach
 from kit import load, op_case, spec, tensor

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchkit_shapes.rows import Rows
-from benchkit_shapes.strides import Axes
+from benchkit_common.rows import Rows
+from benchkit_common.strides import Axes
 from benchkit_wgpu.rows_geometry import MAX_HELD, MAX_STEPS, plan
 
 

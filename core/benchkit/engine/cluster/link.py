@@ -1,7 +1,6 @@
 """The connection to a scheduler, and to those of its workers that have this benchkit."""
 
 import contextlib
-import logging
 import pkgutil
 import secrets
 from collections.abc import Callable, Iterator, Mapping
@@ -23,16 +22,14 @@ class Link:
                 '--cluster needs Dask; install it with `pip install ".[cluster]"` from benchkit\'s checkout'
             )
         import dask.config
-        from distributed import Client
+        from distributed import Client, Security
 
         self.address, self.say, self.run = address, say, secrets.token_hex(8)
         self.held = contextlib.ExitStack()
         self.held.enter_context(dask.config.set({"distributed.comm.timeouts.connect": f"{CONNECT_SECONDS}s"}))
-        # Dask would log a traceback for each loss that is reported here in a sentence.
-        logger = logging.getLogger("distributed")
-        self.held.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)
         try:
+            if address.startswith("tls://") and not Security().get_connection_args("client")["ssl_context"]:
+                raise Unavailable("Dask's settings under distributed.comm.tls give no certificate")
             self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except Exception as error:
             self.held.close()

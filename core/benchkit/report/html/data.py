@@ -1,7 +1,7 @@
 """What the page shows, as plain rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from benchkit.report import numbers
@@ -64,11 +64,13 @@ def history_row(track: Track, index: dict[int, int]) -> dict[str, Any]:
     return names(track.points[-1].record) | {"points": points, "stepped": bool(steps)}
 
 
-def tuning_row(record: Record) -> dict[str, Any]:
+def tuning_row(record: Record, default: Mapping[str, Any]) -> dict[str, Any]:
     assert record.tuning
+    change = {name: value for name, value in record.config.items() if value != default.get(name)}
     return result_row(record) | {
         "kernel": record.contender,
-        "config": settings(record.config) + " (default)" * record.tuning.default,
+        "config": settings(record.config),
+        "change": settings(change) if change else "default",
         "place": record.tuning.place if record.status == "ok" else record.status,
         "gain": gain(record) if record.tuning.place == "winner" else "",
     }
@@ -81,6 +83,7 @@ def page_data(runs: Sequence[Results], winners: Sequence[Winner]) -> dict[str, A
     # A failure that a later run has mended is over, and a time that a later failure has overtaken is too.
     last = {(r.case, r.identity): r for run in plain for r in run.records}
     current = [r for r in latest.values() if (newest := last[r.case, r.identity]) is r or (r.median and newest.median)]
+    defaults = {(r.case, r.contender, r.device.name): r.config for r in tuned.values() if r.tuning and r.tuning.default}
     index = {id(run): number for number, run in enumerate(plain)}
     ops = {record.case_digest: record.op for record in current}
     shown = {(r.case_digest, r.contender, r.device.name) for r in tuned.values()}
@@ -99,5 +102,8 @@ def page_data(runs: Sequence[Results], winners: Sequence[Winner]) -> dict[str, A
         "runs": [{"name": run.name, "commit": commit_of(run), "when": run.when[:16].replace("T", " ")} for run in runs],
         "results": [result_row(record) for record in current],
         "history": [history_row(track, index) for track in tracks(plain) if len(track.timed) > 1],
-        "tuning": [*map(tuning_row, tuned.values()), *stored],
+        "tuning": [
+            *(tuning_row(r, defaults.get((r.case, r.contender, r.device.name), {})) for r in tuned.values()),
+            *stored,
+        ],
     }

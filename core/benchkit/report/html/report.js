@@ -37,14 +37,30 @@
     drawings.push(Promise.resolve().then(() => embed(holder, name, rows))); // once the layout has its width
   }
 
+  // A logarithmic axis is labelled at 1, 2 and 5, or at powers of ten where it is crowded.
+  function roundTicks(spec, rows, width) {
+    const channels = (spec.spec ?? spec).layer.flatMap((layer) => Object.values(layer.encoding));
+    const logarithmic = channels.filter((channel) => channel.scale?.type === "log");
+    for (const channel of logarithmic) {
+      const fields = { bytes: ["bytes"], rate: ["rate", "roof"], roof: ["rate", "roof"] }[channel.field] ?? ["low", "high"];
+      const values = rows.flatMap((row) => fields.map((field) => row[field])).filter(Boolean);
+      const [low, high] = [Math.min(...values) / 1.6, Math.max(...values) * 1.6];
+      const steps = Math.log10(high / low) * 130 > Math.min(width, 400) ? [1] : [1, 2, 5];
+      const ticks = Array.from({ length: 24 }, (_, n) => steps.map((step) => Number(`${step}e${n - 10}`))).flat();
+      channel.scale = { type: "log", domain: [low, high], nice: false };
+      channel.axis = { ...channel.axis, tickCount: undefined, values: ticks.filter((tick) => low <= tick && tick <= high) };
+    }
+  }
+
   function embed(holder, name, rows) {
     const colour = (name) => getComputedStyle(document.body).getPropertyValue(name).trim();
     const [text, line, width] = [colour("--text"), colour("--line"), holder.clientWidth];
     const spec = { ...structuredClone(charts[name]), datasets: { rows }, background: "transparent" };
-    const labels = Math.round(width * (name === "tuning" ? 0.45 : 0.3));
+    const labels = Math.round(width * (name === "tuning" ? 0.4 : 0.27));
     if (spec.facet) spec.spec.width = width - labels - 125;
     else Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
     if (spec.params) spec.params[0].value = data.runs.map((run) => `${run.name.split("_")[0]} ${run.commit}`);
+    roundTicks(spec, rows, spec.facet ? spec.spec.width : width);
     spec.config = {
       view: { stroke: null },
       axis: { labelColor: text, titleColor: text, gridColor: line, domainColor: line, tickColor: line },
@@ -53,7 +69,7 @@
       legend: { labelColor: text },
       range: { category: distinct(rows, "kernel").map((kernel) => PALETTE[kernels.indexOf(kernel) % 8] ?? PALETTE[0]) },
     };
-    const options = { actions: false, renderer: rows.length > 400 ? "canvas" : "svg" };
+    const options = { actions: false, logLevel: 1, renderer: rows.length > 400 ? "canvas" : "svg" };
     return vegaEmbed(holder, spec, { ...options, tooltip: { theme: dark.matches ? "dark" : "light" } });
   }
 
@@ -110,15 +126,15 @@
   }
 
   function showTuning(rows) {
-    const parent = section("Tuning", "The winner is green, ties are amber, and other finalists are blue.", rows);
+    const parent = section("Tuning", "The finalists, by how they differ from the default. The winner is green; ties are amber.", rows);
     if (!parent) return;
     paged(parent, groups(rows, (row) => `${row.case}: ${row.kernel} on ${row.device}`), 5, (holder, some) => {
       for (const [title, own] of some) {
         const winner = own.find((row) => row.place === "winner");
         add(holder, "h3", title);
         add(holder, "p", winner ? `${winner.config}${winner.gain ? `: ${winner.gain}` : ""}` : "no right candidate");
-        const best = own.filter((row) => row.time).sort((a, b) => a.time - b.time).slice(0, 12);
-        if (best.length) chart(holder, "tuning", best.map((row) => ({ ...row, heading: "" })));
+        const best = own.filter((row) => row.time && row.place !== "screened").sort((a, b) => a.time - b.time);
+        if (best.length) chart(holder, "tuning", best.map((row) => ({ ...row, heading: "", config: row.change })));
       }
     });
   }

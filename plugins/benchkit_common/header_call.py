@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import benchkit
-from benchkit_shapes.header import Expression, Header, Pass, suggest
+from benchkit_common.header import Expression, Header, Pass, suggest
 
 Names = Mapping[str, Any]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import benchkit
-from benchkit_shapes.strides import Axes, coalesce
+from benchkit_common.strides import Axes, coalesce
 
 ROLES = {
     "LayerNormalization": {"x": "X", "gamma": "Scale", "beta": "B", "y": "Y", "mean": "Mean", "rstd": "InvStdDev"},

@@ -1,0 +1,94 @@
+"""The manual's commands and examples run as they are written, each page in an empty folder."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from kit import ROOT
+
+DOCS = ROOT / "docs"
+PAGES = ["spec", "ops", "cli", "tuning", "history", "importing", "kernels", "conformance", "api"]
+BLOCK = re.compile(r"(?:<!-- (file|not run): (.*) -->\n)?```(\w*)\n((?s:.*?))```")
+
+
+def shell(command, folder, **more):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    environment |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", **more}
+    done = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, f"{command}\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
+    return done.stdout
+
+
+def follow(page, folder):
+    commands = []
+    for directive, name, language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if directive == "file":
+            (folder / name).write_text(text, encoding="utf-8")
+        elif language == "sh" and not directive:
+            commands += text.splitlines()
+    assert commands
+    return [shell(command, folder) for command in commands]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_page(page, tmp_path):
+    if page == "history":
+        pytest.importorskip("altair")
+    follow(DOCS / f"{page}.md", tmp_path)
+
+
+def test_links_lead_somewhere_and_the_readme_names_every_page():
+    for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text("utf-8"))):
+            path = page.parent / target if target else page
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE) if anchor else []
+            assert path.exists(), (page, target)
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+    assert [
+        page for page in DOCS.glob("*.md") if f"docs/{page.name}" not in (ROOT / "README.md").read_text("utf-8")
+    ] == []
+
+
+def test_the_published_schema_is_current_and_accepts_the_bundled_specs(cli):
+    schema = json.loads((DOCS / "spec.schema.json").read_text())
+    assert json.loads(cli("schema").out) == schema
+    for path in (ROOT / "specs").glob("*.json"):
+        pytest.importorskip("jsonschema").validate(json.loads(path.read_text()), schema)
+
+
+@pytest.mark.parametrize("kind", ["wgsl", "cuda", "triton", "op", "backend"])
+def test_what_new_writes_passes_its_own_tests(cli, kind):
+    if (kind == "triton" and not find_spec("triton")) or (kind == "cuda" and sys.platform == "win32"):
+        pytest.skip("needs Triton, or the emulator")
+    assert cli("new", kind, "mine").code == 0
+    assert re.search(r"\d+ passed", follow(cli.folder / "mine" / "README.md", cli.folder / "mine")[-1])
+    cli("new", kind, "mine").refused("already has files")
+
+
+@pytest.mark.skipif(not list(Path("/etc/OpenCL/vendors").glob("*.icd")), reason="needs an OpenCL driver")
+def test_the_opencl_backend_installs_and_is_found_by_its_entry_point(tmp_path):
+    shutil.copytree(DOCS / "examples" / "benchkit-opencl", tmp_path / "package")
+    shell("python -m pip install --quiet --target site ./package", tmp_path)
+    site = {"PYTHONPATH": str(tmp_path / "site")}
+    assert "opencl/" in shell("benchkit run package/spec.json --backend opencl --max-time 0.05", tmp_path, **site)
+    assert " passed" in shell("pytest -q package --benchmark-disable", tmp_path, **site)
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
+def test_the_kernelbench_example(tmp_path):
+    folder = Path(shutil.copytree(DOCS / "examples" / "kernelbench", tmp_path / "example"))
+    (folder / "wrong.py").write_text((folder / "solution.py").read_text().replace("beta=self.scale, ", ""))
+    done = subprocess.run(
+        [sys.executable, "judge.py", "problem.py", "solution.py", "wrong.py"],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+    )
+    assert re.fullmatch(r"solution.py: ok, [\d.]+x .*\nwrong.py: wrong, .*\n", done.stdout), done.stderr
