@@ -54,7 +54,8 @@ def test_both_ways_of_installing(source, tmp_path):
     (tmp_path / "t.parquet").write_bytes(b"PAR1")
     run(python, "-m", "benchkit", "check", "-k", "micro", "--backend", "numpy", "--json", "r.json", cwd=tmp_path)
     for extra, words in [
-        ("torch", "check --backend torch"), ("triton", "check --backend triton"), ("onnx", "check --backend onnxruntime"),
+        ("torch", "check --backend torch"), ("triton", "check --backend triton"),
+        ("onnx", "check --backend onnxruntime"),
         ("onnx", "import m.onnx -o s"), ("parquet", "import t.parquet -o s"), ("report", "report r.json -o p"),
         ("cluster", "check --cluster tcp://127.0.0.1:1"),
     ]:  # fmt: skip

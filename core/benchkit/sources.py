@@ -75,6 +75,11 @@ def documents(specs: Sequence[Spec], options: Options, harvest: Harvest, faults:
                 yield Document(content, str(path), path.parent)
     if not faults.errors:
         harvest.require_matches()
+        sized = options.shapes or harvest.has_weights
+        faults.require(imported or not (options.top or options.dims), "--top and --dim: do not apply to a spec")
+        faults.require(
+            sized or options.dtype == Settings.dtype, "--dtype: applies to --shape and tables of weights only"
+        )
     if harvest.found and imported:
         name = imported[0] + (f" and {len(imported) - 1} more" if len(imported) > 1 else "")
         yield Document({"cases": harvest.cases()}, name, Path.cwd())

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import benchkit
+from benchkit_common.host import cuda_lock
 from benchkit_cupy import bare, nvrtc
 from benchkit_cupy.emulator import build
 from benchkit_cupy.emulator.device import Emulator
@@ -41,7 +42,7 @@ def gpus(cupy: Any) -> list[benchkit.DeviceInfo]:
             "block_shared": card["sharedMemPerBlockOptin"],
             "cupy": cupy.__version__,
         }
-        lock, memory = f"gpu:{name.lower()}:{seen[name]}", card["totalGlobalMem"]
+        lock, memory = cuda_lock(name, index, seen[name]), card["totalGlobalMem"]
         infos.append(benchkit.DeviceInfo(str(index), name, "gpu", driver, lock, memory, details=details))
         seen[name] += 1
     return infos

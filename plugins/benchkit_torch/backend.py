@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 import benchkit
-from benchkit_common.host import cpu_name
+from benchkit_common.host import cpu_name, cuda_lock
 
 
 def require(package: str, extra: str) -> Any:
@@ -34,7 +34,7 @@ def cards(torch: Any, kind: str) -> list[benchkit.DeviceInfo]:
                 name=card.name,
                 kind="gpu",
                 driver=f"torch {torch.__version__}, {runtime}",
-                lock=f"gpu:{card.name.lower()}:{seen[card.name]}",
+                lock=cuda_lock(card.name, index, seen[card.name]),
                 memory=card.total_memory,
                 # AMD cards have a larger cache behind the L2, whose size torch does not tell.
                 details={"cache": None if torch.version.hip else cache or None},

@@ -1,34 +1,20 @@
 """The fused GroupNorm and SkipGroupNorm: the steps that a call's geometry chooses."""
 
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 import benchkit
 from benchkit_common.groups import Groups, require_dense
 from benchkit_triton import group_norm_geometry
 from benchkit_triton.group_norm_geometry import Columns, Whole
-from benchkit_triton.launch import NARROW, Plan, Step, power_above, prepare, require_floats, tunable
+from benchkit_triton.launch import NARROW, Plan, Step, power_above, reducing_kernel, require_floats, tunable
 
 OPS = ("SkipGroupNorm", "GroupNorm")
 WEIGHTS = {"gamma": "gamma", "beta": "beta"}
 
 
 def fused(op: str) -> benchkit.Kernel:
-    return benchkit.Kernel(
-        op,
-        "triton",
-        "fused",
-        partial(prepare, plan),
-        tunables={
-            "WORKGROUP_SIZE": [256, 128, 512],
-            "THREADS": [131072, 524288, 4096],
-            "VECTORS": [2, 1],
-            "HELD": [64, 0],
-        },
-        # The interpreter pays by the program. Its tiles are the GPU's.
-        device_defaults={"emulator": {"THREADS": 4096}},
-    )
+    return reducing_kernel(op, plan)
 
 
 def plan(call: benchkit.Call) -> Plan:

@@ -113,3 +113,21 @@ def bind(plan: Plan, tensors: Mapping[str, Any], device: Any) -> Callable[[], No
 
 def prepare(planner: Planner, call: benchkit.Call) -> Callable[[], None]:
     return bind(planner(call), {**call.inputs, **call.outputs}, call.device)
+
+
+def reducing_kernel(op: str, planner: Callable[[benchkit.Call], Plan]) -> benchkit.Kernel:
+    """The group-wise and row-wise families have the same tunables."""
+    return benchkit.Kernel(
+        op,
+        "triton",
+        "fused",
+        partial(prepare, planner),
+        tunables={
+            "WORKGROUP_SIZE": [256, 128, 512],
+            "THREADS": [131072, 524288, 4096],
+            "VECTORS": [2, 1],
+            "HELD": [64, 0],
+        },
+        # The interpreter pays by the program. Its tiles are the GPU's.
+        device_defaults={"emulator": {"THREADS": 4096}},
+    )

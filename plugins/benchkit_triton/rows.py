@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 
 import benchkit
 from benchkit_common.rows import ROLES, Rows
 from benchkit_triton import rows_geometry
-from benchkit_triton.launch import Plan, Step, is_wide, power_above, prepare, require_floats, tunable
+from benchkit_triton.launch import Plan, Step, is_wide, power_above, reducing_kernel, require_floats, tunable
 from benchkit_triton.tiles import View, view
 
 OPS = tuple(ROLES)
@@ -28,20 +27,7 @@ class Views:
 
 
 def fused(op: str) -> benchkit.Kernel:
-    return benchkit.Kernel(
-        op,
-        "triton",
-        "fused",
-        partial(prepare, plan),
-        tunables={
-            "WORKGROUP_SIZE": [256, 128, 512],
-            "THREADS": [131072, 524288, 4096],
-            "VECTORS": [2, 1],
-            "HELD": [64, 0],
-        },
-        # The interpreter pays by the program. Its tiles are the GPU's.
-        device_defaults={"emulator": {"THREADS": 4096}},
-    )
+    return reducing_kernel(op, plan)
 
 
 def plan(call: benchkit.Call) -> Plan:

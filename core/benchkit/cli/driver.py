@@ -58,7 +58,7 @@ def finished_before(command: str, journal: Journal, json: Path | None) -> list[l
     finished: list[list[Record]] = []
     with contextlib.suppress(BadInput):
         if json and (earlier := read(json)).command == command and not earlier.complete:
-            finished += grouped(earlier.records, lambda record: record.case).values()
+            finished += grouped(earlier.records, lambda record: record.trial).values()
     finished += journal.finished()
     # A case that ran out of time may be why the run is resumed with a longer limit.
     finished = [records for records in finished if not any(r.lost or r.status == "timeout" for r in records)]

@@ -1,5 +1,6 @@
 """`conform`: edge cases at every tunable value, a test of the device itself, and failures made small."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -92,7 +93,9 @@ class Conformer:
             (record,) = trial(resolved(candidate.written("shrinking")), [contender], "check", self.lab, options)
             if record.status == failure.status:
                 recipe, reason, waiting = candidate, record.reason, list(candidate.simpler())
-        flags = [f"--backend {contender.seat}", f"--kernel {failure.kernel}", f"--probe-seed {failure.probe_seed}"]
-        flags += [f"--set {name}={value}" for name, value in contender.config.items() if contender.choice == "set"]
-        note = {"note": f"{failure.status}: {reason}", "flags": " ".join(flags)}
+        flags = ["--backend", str(contender.seat), "--kernel", failure.kernel, "--probe-seed", str(failure.probe_seed)]
+        flags += [word for plugin in self.options.plugins for word in ("--plugin", str(plugin))]
+        flags += [f"--set={name}={value}" for name, value in contender.config.items() if contender.choice == "set"]
+        flags += [f"--{name}={value}" for name, value in (failure.tolerance or {}).items()]
+        note = {"note": f"{failure.status}: {reason}", "flags": shlex.join(flags)}
         return recipe.written(f"{case.name} shrunk") | {"provenance": note}

@@ -12,7 +12,7 @@ from benchkit.engine.lab import START_LIMIT, Bench, Lab
 from benchkit.engine.options import DEFAULT_TIMEOUT, Options
 from benchkit.engine.sheets import Sheet
 from benchkit.results.record import Hardware, Record
-from benchkit.spec.case import Case
+from benchkit.spec.case import Case, Drawn
 
 SLOTS = itertools.count()
 STATUS = {"bad": "error", "unavailable": "unsupported"}
@@ -109,7 +109,8 @@ class Entrant:
         if bench.staged is not self.setting:
             bench.staged, bench.prepared = None, set()
             # Without the values of its outputs, which a worker must not see.
-            case = replace(self.setting.case, asked={}, values={})
+            drawn = {name: values for name, values in self.setting.case.values.items() if isinstance(values, Drawn)}
+            case = replace(self.setting.case, asked={}, values=drawn)
             bench.child.call("set_stage", case, self.setting.inputs, timeout=max(START_LIMIT, self.limit))
             bench.staged = self.setting
         self.prepare(bench)

@@ -1,5 +1,6 @@
 """Maps `trial` over cases, on this machine."""
 
+import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
@@ -19,24 +20,17 @@ ATTEMPTS = 3
 
 
 class Finished:
-    """What an earlier run of the same command left."""
+    """What an earlier run of the same command left. A trial stands as a whole or not at all, so that pairing holds."""
 
-    def __init__(self, cases: Iterable[list[Record]]) -> None:
-        self.known: dict[tuple[str, ...], list[Record]] = {}
-        for records in cases:
-            own: dict[tuple[str, ...], list[Record]] = {}
-            for record in records:
-                own.setdefault(self.key(record), []).append(record)
-            self.known |= own
+    def __init__(self, trials: Iterable[list[Record]]) -> None:
+        self.known = {self.key(records): records for records in trials}
 
     @staticmethod
-    def key(record: Record) -> tuple[str, ...]:
-        return record.case, record.case_digest, record.contender, record.source_digest, record.device.name
+    def key(records: Iterable[Record]) -> frozenset[tuple[str, ...]]:
+        return frozenset((r.case, r.case_digest, r.contender, r.source_digest, r.device.name) for r in records)
 
     def instead_of(self, blanks: Iterable[Record]) -> list[Record]:
-        """All or none, so that pairing holds."""
-        keys = list(dict.fromkeys(map(self.key, blanks))) if self.known else []
-        return [record for key in keys for record in self.known[key]] if all(key in self.known for key in keys) else []
+        return self.known.get(self.key(blanks), []) if self.known else []
 
 
 class Local:
@@ -61,6 +55,12 @@ class Local:
             yield earlier.instead_of(self.blanks(case)) or self.perform(job, case)
 
     def perform(self, job: Job, case: Case) -> list[Record]:
+        records, together = self.records(job, case), secrets.token_hex(6)
+        for record in records:
+            record.trial = together
+        return records
+
+    def records(self, job: Job, case: Case) -> list[Record]:
         contenders = self.lineup.contenders(case)
         if job == "conform":
             return self.conformer.perform(case, contenders)

@@ -58,10 +58,18 @@ class Lineup:
         homes = {*backends, *(backend.name for backend in chosen)}
         self.kernels = [*(kernel for kernel in catalog.kernels.values() if kernel.backend in homes), *files]
         self.require_known_names(list(catalog.kernels.values()), baseline[0])
+        self.absent: dict[str, str] = {}
         self.past = Past(options.against, lab) if options.against else None
 
         def seat(name: str, word: str) -> Seat:
-            return Seat(backends[name], choose_device(name, word, lab.devices(backends[name])))
+            try:
+                return Seat(backends[name], choose_device(name, word, lab.devices(backends[name])))
+            except Unavailable as reason:
+                if options.backends or name == baseline[0] or len(words) == 1:
+                    raise
+                # Only some file asked for this backend, and the other files can still be judged.
+                self.absent[name] = str(reason)
+                return Seat(backends[name], DeviceInfo("none", "no device", "cpu"))
 
         seats = [seat(name, word) for name, _, word in words]
         self.seats = list({str(seat): seat for seat in seats}.values())
@@ -126,7 +134,7 @@ class Lineup:
         return self.with_baseline(contenders)
 
     def configured(self, case: Case, seat: Seat, kernel: KernelEntry) -> Contender:
-        contender = Contender(seat, kernel, kernel.defaults(seat.info.kind))
+        contender = Contender(seat, kernel, kernel.defaults(seat.info.kind), declined=self.absent.get(kernel.backend))
         given = {name: value for name, value in self.options.tunables.items() if name in kernel.tunables}
         if self.options.tuned and kernel.tunables:
             key = seat.info.name, kernel.backend, kernel.name, case.digest

@@ -65,11 +65,14 @@ class Stage:
         self.loaded = None
         for name, image in sheet.images().items():
             layout, fresh = self.layouts[name], image.copy()
-            if layout.dtype in FLOATS and layout.span:
-                values = fresh[GUARD : GUARD + layout.nbytes].view(numpy_dtype(layout.dtype))
+            values = fresh[GUARD : GUARD + layout.nbytes].view(numpy_dtype(layout.dtype))
+            # Drawn values may change places. Given ones may have structure, which only a common factor keeps.
+            drawn = name in self.case.values
+            if drawn:
                 values[:] = np.roll(values, seed or 0)
+            if layout.dtype in FLOATS:
                 with np.errstate(all="ignore"):  # so that a checksum which ignores order changes too
-                    values[:: max(1, layout.span // 999)] *= 0.5 + seed % 997 / 2000 if seed else 1
+                    values[:: max(1, layout.span // 999) if drawn else 1] *= 1 - (1 + seed % 997) / 9970 if seed else 1
             self.write(name, fresh)
 
     def poison(self) -> None:

@@ -43,6 +43,8 @@ class Tally:
     example: str = ""
     zeros_fail: bool = False
     nonzero: bool = False
+    width: float | None = None
+    """The bound as a share of the values, in the first block."""
     fit: Array = field(default_factory=lambda: np.zeros(4))
     """Σw², Σe·w, Σe² and the count, with error e and wanted w in units of the bound: for got ≈ c·wanted."""
 
@@ -52,6 +54,8 @@ class Tally:
         ratio = np.where(got != wanted, 1.0, values - wanted) if exact else values - wanted
         ratio = np.abs(ratio) / np.maximum(allowed, TINY, dtype=np.float64)
         worst = float(ratio.max())
+        if self.width is None and got.dtype.name in FLOATS:
+            self.width = float(np.mean(allowed, dtype=np.float64) / np.abs(wanted).mean(dtype=np.float64))
         if not self.zeros_fail:
             flushable = smallest_normal(got.dtype.name) if got.dtype.name in FLOATS else 0
             self.zeros_fail = not (np.abs(wanted.astype(np.float64)) <= allowed + flushable).all()
@@ -168,7 +172,17 @@ def compare(
             return Verdict(worst, tally.kind(), f"{tally.name} is biased by more than rounding can explain")
     loose = [tally.name for tally in tallies.values() if tally.nonzero and not tally.zeros_fail]
     inputs = "the probe" if on_probe else "the spec's inputs"
-    return Verdict(worst, notes=tuple(f"on {inputs} the bound is so wide that zeros would pass for {n}" for n in loose))
+    notes = [f"on {inputs} the bound is so wide that zeros would pass for {name}" for name in loose]
+    for tally in tallies.values() if case.definition and not (on_probe or tolerance) else ():
+        if (
+            tally.zeros_fail
+            and tally.width
+            and math.inf > tally.width > max(0.02, 40 * roundoff(tally.array.dtype.name))
+        ):
+            notes.append(
+                f"the reference is imprecise at this type, so {tally.name} may be off by about {tally.width:.0%}"
+            )
+    return Verdict(worst, notes=tuple(notes))
 
 
 def cut(array: Array, block: Block) -> Array:

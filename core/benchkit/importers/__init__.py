@@ -27,6 +27,8 @@ def read_content(raw: bytes, path: Path, harvest: Harvest) -> Any:
     if raw.startswith(b"\x08"):  # a model begins with field 1, its version; no text does
         return onnx_model.add_model(raw, path, harvest)
     text = decode(raw, source)
+    if '"cases"' not in text:  # what pages and terminals add to a table, on the same lines
+        text = re.sub(r"\x1b\[[0-9;]*m|^```\w*$", "", text, flags=re.MULTILINE)
     has_rows = re.search(r'"op(erator)?([ _]name)?"\s*:', text[:20_000], re.IGNORECASE) and '"args"' in text.lower()
     if re.match(r"\s*(\[\s*)?\{", text) and has_rows and '"cases"' not in text:
         return trace.add_rows(trace_rows.from_json(text, source), source, harvest)

@@ -37,6 +37,7 @@ class Harvest:
     """By reason, how many of what."""
     notes: list[str] = field(default_factory=list)
     used: int = 0
+    has_weights: bool = False
     seen_ops: set[str] = field(default_factory=set)
     seen_models: set[str] = field(default_factory=set)
 
@@ -77,7 +78,8 @@ class Harvest:
             share = sum(map(traffic, cases)) / max(1, sum(map(traffic, self.found.values())))
             yield f"--top left out {len(self.found) - len(cases):,} cases; those kept are {share:.0%} of calls × bytes"
         if cases:
-            yield f"made {len(cases):,} case{'s' * (len(cases) > 1)} from {self.used:,} found: {listing(Counter(c['op'] for c in cases))}"
+            ops = listing(Counter(case["op"] for case in cases))
+            yield f"made {len(cases):,} case{'s' * (len(cases) > 1)} from {self.used:,} found: {ops}"
 
     def require_matches(self) -> None:
         faults = Faults()

@@ -15,7 +15,7 @@ ALIASES = {"GroupNormalization": "GroupNorm", "SimplifiedLayerNormalization": "R
 DTYPES = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}
 LARGE = 1024
 
-Shapes = dict[str, tuple[int, list[int] | None]]
+Shapes = dict[str, tuple[int, list[int]]]
 
 
 def add_model(raw: bytes, path: Path, harvest: Harvest) -> None:
@@ -41,7 +41,7 @@ def add_model(raw: bytes, path: Path, harvest: Harvest) -> None:
         op, inputs = ALIASES.get(node.op_type, node.op_type), [shapes.get(name) for name in node.input if name]
         if op not in BUILT_IN or node.domain not in DOMAINS or not inputs:
             harvest.skip("no op for it", str(node.op_type))
-        elif not all(known and known[1] is not None for known in inputs):
+        elif not all(inputs):
             harvest.skip("shape inference does not reach it", op)
         elif not all(known and known[0] in DTYPES for known in inputs):
             harvest.skip("not floating-point", op)
@@ -87,17 +87,21 @@ def infer(model: Any, onnx: Any) -> Shapes:
         else:
             nodes.append(node)
     small = [t for t in graph.initializer if t.name not in large]
-    light = helper.make_graph(nodes, "light", inputs.values(), graph.output, small, value_info=graph.value_info)
     opsets = {"": 13} | {entry.domain: entry.version for entry in model.opset_import}
-    copy = helper.make_model(light, opset_imports=[helper.make_opsetid(*entry) for entry in opsets.items()])
-    inferred = onnx.shape_inference.infer_shapes(copy, data_prop=True).graph
 
-    shapes: Shapes = {}
-    for value in (*inferred.output, *inferred.value_info, *inferred.input):
-        kind = value.type.tensor_type
-        known = kind.HasField("shape") and all(d.HasField("dim_value") for d in kind.shape.dim)
-        shapes[value.name] = kind.elem_type, [d.dim_value for d in kind.shape.dim] if known else None
-    return shapes | {t.name: (t.data_type, list(t.dims)) for t in graph.initializer}
+    def inferred(stored: list[Any]) -> Shapes:
+        light = helper.make_graph(nodes, "light", inputs.values(), [], small, value_info=stored)
+        copy = helper.make_model(light, opset_imports=[helper.make_opsetid(*entry) for entry in opsets.items()])
+        result, shapes = onnx.shape_inference.infer_shapes(copy, data_prop=True).graph, {}
+        for value in (*result.value_info, *result.input):
+            kind = value.type.tensor_type
+            if kind.HasField("shape") and all(d.HasField("dim_value") for d in kind.shape.dim):
+                shapes[value.name] = kind.elem_type, [d.dim_value for d in kind.shape.dim]
+        return shapes | {t.name: (t.data_type, list(t.dims)) for t in graph.initializer}
+
+    # Stored shapes reach past ops that cannot be inferred, but may date from before a size was made symbolic.
+    fresh, helped = inferred([]), inferred([*graph.value_info, *graph.output])
+    return helped if all(helped.get(name) == shape for name, shape in fresh.items()) else fresh
 
 
 def case_of(op: str, node: Any, written: dict[str, Any], shapes: Shapes, opset: int) -> Written:
@@ -106,7 +110,7 @@ def case_of(op: str, node: Any, written: dict[str, Any], shapes: Shapes, opset: 
         if name:
             offset = role in ("beta", "bias") or (role, op) == ("B", "LayerNormalization")
             make = gain if role.lower() in ("gamma", "scale") else shift if offset else tensor
-            inputs[role] = make(DTYPES[shapes[name][0]], shapes[name][1] or [])
+            inputs[role] = make(DTYPES[shapes[name][0]], shapes[name][1])
     outputs = [role.rstrip("?") for role, name in zip(signature.outputs, node.output, strict=False) if name]
     attrs = {key: plain(value) for key, value in written.items() if key in signature.attrs}
     first: Written = next(iter(inputs.values()), {"shape": []})

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 HEADER_WITHIN = 200
 
@@ -32,14 +33,21 @@ def split(line: str, delimiter: str) -> list[str]:
         return [line]
 
 
-def delimited(
-    lines: list[str], columns: Columns, delimiters: str
-) -> tuple[int, Iterator[tuple[int, dict[str, str]]]] | None:
-    """The header's line and the rows below it with theirs, or None if there is no such header."""
+@dataclass(frozen=True)
+class Table:
+    header: int
+    """The header's line."""
+    rows: Iterator[tuple[int, dict[str, str]]]
+    """Each with its line."""
+    unused: list[str]
+
+
+def delimited(lines: list[str], columns: Columns, delimiters: str) -> Table | None:
     for number, line in enumerate(lines[:HEADER_WITHIN], 1):
         for delimiter in delimiters:
             if found := positions(headings := split(line, delimiter), columns):
-                return number, rows(lines, number, delimiter, found, len(headings))
+                unused = [text.strip() for at, text in enumerate(headings) if at not in found.values() and text.strip()]
+                return Table(number, rows(lines, number, delimiter, found, len(headings)), unused)
     return None
 
 

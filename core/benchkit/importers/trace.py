@@ -51,6 +51,8 @@ def built_in(operator: str, call: Parsed) -> Written | None:
     match operator, args:
         case _, [{"shape": _} as a, {"shape": _} | int() | float() as b] if operator in BINARY:
             if not isinstance(b, dict):
+                if BINARY[operator] == "Mul" and abs(b) > 10_000:  # a mask: N(0,1) would overflow float16
+                    a = a | {"dist": "uniform", "scale": 0.5, "offset": 0.5}
                 b = {"dtype": a["dtype"], "shape": [], "dist": "constant", "value": b}
             if call.kwargs in ({}, {"alpha": 1}):
                 return {"op": BINARY[operator], "inputs": {"A": a, "B": b}}

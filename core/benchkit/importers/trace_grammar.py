@@ -34,7 +34,7 @@ def parse(text: str) -> Parsed:
         raise BadInput(f"the arguments are longer than {MAX_LENGTH:,} characters")
     try:
         with warnings.catch_warnings(action="ignore"):
-            top = ast.parse(text.strip(), mode="eval").body
+            top = ast.parse(text.replace("\xa0", " ").strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise BadInput(f"the arguments cannot be parsed: {getattr(error, 'msg', None) or 'too intricate'}") from None
     match top:

@@ -10,6 +10,7 @@ from typing import Any
 from benchkit.errors import BadInput, Unavailable
 from benchkit.importers import tables
 from benchkit.importers.harvest import Harvest
+from benchkit.importers.pasted import unbarred
 from benchkit.spec.text import parse_json
 
 OPERATOR = re.compile(r"[A-Za-z_]\w{0,99}(\.\w{1,99}){1,3}")
@@ -17,7 +18,7 @@ COLUMNS = {
     "operator": "op(erator)?( name)?",
     "args": "arg(ument)?s",
     "model?": "(used in )?models?( name)?",
-    "count?": "cnt|count|calls",
+    "count?": "(num |n |call )?(cnt|count|calls)",
 }
 
 
@@ -78,11 +79,20 @@ def from_parquet(raw: bytes, source: str) -> Iterator[Row]:
 
 def from_table(text: str, source: str, harvest: Harvest) -> Iterator[Row]:
     lines = text.split("\n")
-    if table := tables.delimited(lines, COLUMNS, ",;\t"):
-        if above := sum(bool(line.strip(' ,;\t"')) for line in lines[: table[0] - 1]):
-            harvest.notes.append(f"{source}: ignored {above} lines above the header")
-        return (Row(f"line {number}", **cells) for number, cells in table[1])
-    return from_cells(lines, source, harvest)
+    table = tables.delimited(lines, COLUMNS, ",;\t")
+    if not table and all("((" in line for line in lines if "aten." in line):  # each row on one line, between bars
+        table = tables.delimited(unbarred(text), COLUMNS, "|")
+    if not table:
+        return from_cells(lines, source, harvest)
+    rows = list(table.rows)
+    ignored = sum(bool(line.strip(' ,;\t"|')) for line in lines[: table.header - 1])
+    while rows and not re.search(r"aten\.|\(\(", lines[rows[-1][0] - 1]):
+        ignored += bool(rows.pop())
+    if ignored:
+        harvest.notes.append(f"{source}: ignored {ignored} lines of page text around the table")
+    if table.unused:
+        harvest.notes.append(f"{source}: ignored the columns {', '.join(table.unused)}")
+    return (Row(f"line {number}", **cells) for number, cells in rows)
 
 
 def from_cells(lines: list[str], source: str, harvest: Harvest) -> Iterator[Row]:

@@ -14,7 +14,8 @@ from benchkit.spec.faults import Faults
 COLUMNS = {"name": "name", "shape": "shape"}
 SHAPE = re.compile(r"(?:torch\.Size\()?[\[(]\s*((?:[0-9]{1,9}\s*(?:[,;]\s*|(?=[\])]))){0,16})[\])]\)?")
 CONSTANT = re.compile(r"const(?![a-z])|constant|shape_", re.IGNORECASE)
-BIAS = re.compile(r"bias|(?<![a-z])add(?![a-z])", re.IGNORECASE)
+BIAS = re.compile(r"bias|(^|[/.])add(_[0-9]+)?([/:]|$)", re.IGNORECASE)
+EMBEDDING = re.compile(r"(embed_tokens|embed_positions|embeddings?|wte|wpe)(\.weight|:[0-9]+)?$", re.IGNORECASE)
 
 
 def add_table(text: str, path: Path, harvest: Harvest) -> bool:
@@ -23,8 +24,8 @@ def add_table(text: str, path: Path, harvest: Harvest) -> bool:
     table = tables.delimited(lines, COLUMNS, ",;\t|")
     if not table:
         return False
-    rows, faults, layers = list(table[1]), Faults(), set[tuple[str, str]]()
-    furniture = sum(map(bool, lines[: table[0] - 1]))
+    rows, faults, layers = list(table.rows), Faults(), set[tuple[str, str]]()
+    furniture = sum(map(bool, lines[: table.header - 1]))
     while rows and not rows[-1][1]["shape"] and not re.match(r"[0-9]+\s*[,;\t|]", lines[rows[-1][0] - 1]):
         furniture += bool(rows.pop())
     for number, row in rows:
@@ -43,6 +44,7 @@ def add_table(text: str, path: Path, harvest: Harvest) -> bool:
     faults.settle()
     if furniture:
         harvest.notes.append(f"{path}: ignored {furniture} lines of page text around the table")
+    harvest.has_weights = True
     size, dtype = "x".join(map(str, harvest.settings.activation)), harvest.settings.dtype
     harvest.notes.append(f"{path}: has no activation sizes; took --activation {size} (batch, height, width) in {dtype}")
     return True
@@ -61,15 +63,20 @@ def case_of(name: str, shape: list[int], harvest: Harvest) -> Written | None:
     elif len(shape) < 2 or CONSTANT.search(name):
         harvest.skip("constants, scalars and vectors")
     elif BIAS.search(name) or sorted(shape)[-2] == 1:
-        harvest.skip("biases")
+        harvest.skip("biases", name[-60:])
+    elif EMBEDDING.search(name):
+        harvest.skip("embeddings, which are looked up", name[-60:])
     elif len(shape) == 2:
+        shape = shape[::-1] if name.endswith(".weight") else shape  # torch keeps out features first
         inputs = tensor(dtype, [batch * math.prod(pixels), shape[0]]), tensor(dtype, shape, scale=shape[0] ** -0.5)
         return aten("aten.mm.default", inputs, [])
     elif len(shape) == 4:  # out channels, in channels, height, width
-        inputs = tensor(dtype, [batch, shape[1], *pixels]), tensor(dtype, shape, scale=math.prod(shape[1:]) ** -0.5)
-        return aten(
-            "aten.convolution.default", inputs, [None, [1, 1], [n // 2 for n in shape[2:]], [1, 1], False, [0, 0], 1]
-        )
+        groups = shape[0] if shape[1] == 1 and min(shape[2:]) > 1 else 1
+        if groups > 1:
+            harvest.notes.append("weights with one input channel were taken as depthwise convolutions")
+        weight = tensor(dtype, shape, scale=math.prod(shape[1:]) ** -0.5)
+        rest: list[object] = [None, [1, 1], [n // 2 for n in shape[2:]], [1, 1], False, [0, 0], groups]
+        return aten("aten.convolution.default", (tensor(dtype, [batch, shape[1] * groups, *pixels]), weight), rest)
     else:
         harvest.skip("no op is known for weights of this rank", f"rank {len(shape)}")
     return None

@@ -40,25 +40,26 @@ def of_records(records: Iterable[Record]) -> list[Failure]:
 
 
 def unescaped(cell: str) -> str:
-    return html.unescape(re.sub(r"\\([^\w\s]|_)", r"\1", cell.strip())).replace("\u200b", "")
+    return html.unescape(re.sub(r"\\([^\w\s]|_)", r"\1", cell)).replace("\u200b", "").strip()
 
 
 def of_table(text: str, source: str) -> tuple[list[Failure], int]:
-    """The rows, and how many other lines there were. What stands above a rule of dashes is a heading."""
-    lines, found, ignored, headed = text.split("\n"), [], 0, False
-    for number, line in enumerate(lines, 1):
+    """The rows, and how many other lines there were. The table starts below its first rule of dashes, if it has one."""
+    lines, found = text.split("\n"), []
+    rules = [number for number, line in enumerate(lines, 1) if RULE.fullmatch(line[:500])]
+    start, headed = (rules[0], True) if rules else (0, False)
+    ignored = sum(bool(line.strip()) for line in lines[: max(0, start - 2)])
+    # Page text may hold a bar too. Where the rows begin with one, the table ends with the last such line.
+    barred = [number for number, line in enumerate(lines, 1) if number > start and line.lstrip().startswith("|")]
+    end = barred[-1] if start + 1 in barred[:1] else len(lines)
+    for number, line in enumerate(lines[start:], start + 1):
         cells = re.split(r"(?<!\\)\||(?<=\\\\)\|" if "|" in line else "\t", line.strip().removeprefix("|"))
         name, error = unescaped(cells[0]), unescaped("|".join(cells[1:]).rstrip("| "))
-        heading = (name.lower(), error.lower()) == ("name", "error")
-        if (
-            heading
-            or RULE.fullmatch(line[:500])
-            or (len(cells) > 1 and RULE.fullmatch("".join(lines[number : number + 1])[:500]))
-        ):
+        if (name.lower(), error.lower()) == ("name", "error") or RULE.fullmatch(line[:500]):
             headed = True
-        elif name and len(cells) > 1:
+        elif name and len(cells) > 1 and number <= end:
             found.append(Failure(name, error or "(no message)"))
-        elif error:
+        elif error and not name:
             raise BadInput(f"{source}: line {number}: the row has no name")
         else:
             ignored += bool(line.strip("| \t"))

@@ -88,6 +88,7 @@ class Record(Model):
     source_digest: str = ""
     revision: str | None = None
     machine: str = ""
+    trial: str = ""
     probe_seed: int | None = None
     bound: str | None = None
     tolerance: dict[str, float] | None = None

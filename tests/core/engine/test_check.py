@@ -73,7 +73,8 @@ def test_each_fault_costs_one_record(zoo):
 
 
 @pytest.mark.parametrize(("kernel", "kind"), [
-    ("returns_difference", "computes something else"), ("returns_wider_type", "float64"), ("returns_one_element", "[1]"),
+    ("returns_difference", "computes something else"), ("returns_wider_type", "float64"),
+    ("returns_one_element", "[1]"),
     ("returns_nothing", "returned no arrays"), ("returns_its_input", "altered an input"),
     ("returns_recycled_memory", ""), ("returns_a_promise", "a Lazy"),
 ])  # fmt: skip

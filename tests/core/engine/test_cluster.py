@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import benchkit
-from kit import SCRIPTED, add_case, assert_all_ok, cluster, op_case, spec, tensor, wait_until
+from benchkit.engine.jobs import Finished
+from kit import SCRIPTED, add_case, assert_all_ok, cluster, op_case, spec, tensor, timed, wait_until
 
 pytest.importorskip("distributed")
 
@@ -82,6 +83,14 @@ def test_files_travel_and_a_crash_costs_one_record(cli, mixed):
     words = [cli.write("s.json", spec(case)), *mixed, "--kernel", "k/[12].py:f"]
     records = cli.results("check", *words, code=1).records
     assert {record.kernel: record.status for record in records} == {"k/1.py:f": "crashed", "k/2.py:f": "ok"}
+
+
+def test_a_finished_trial_stands_in_only_for_the_same_set_of_devices():
+    trials = [
+        [timed(device=card, trial=card), timed(device="Shared CPU", backend="numpy", trial=card)] for card in "AB"
+    ]
+    assert [Finished(trials).instead_of(records) for records in trials] == trials
+    assert Finished(trials[:1]).instead_of(trials[1]) == []
 
 
 def stalled_run(cli, address):

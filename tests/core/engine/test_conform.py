@@ -54,7 +54,7 @@ def test_a_failure_at_one_tunable_value_is_found_shrunk_and_reproduced(cli):
     shrunk = json.loads((cli.folder / "conform-failures.json").read_text())["cases"][0]
     case = benchkit.load({"cases": [shrunk]})[0]
     assert 64 < case.outputs["C"].size <= 129 and case.outputs["C"].dtype == "float32"
-    assert cli("check", "conform-failures.json", *plugin, *shrunk["provenance"]["flags"].split()).code == 1
+    assert cli("check", "conform-failures.json", *shrunk["provenance"]["flags"].split()).code == 1
 
 
 class Pretend:

@@ -214,3 +214,27 @@ def test_the_commands(cli):
     assert not (cli.folder / "none.json").exists()
     shape = ("--op", "LayerNormalization", "--shape", "4x2x8", "--dtype", "bfloat16", "--attr", "axis=1")
     assert cli.results("check", *shape, "--backend", "numpy").records[0].moved_bytes == 2 * (64 + 64 + 16 + 16)
+
+
+def test_counts_follow_the_header_of_a_barred_table():
+    rows = "".join(f"| {op} | 12 | {args} | x |\n" for op, _, args in ROWS[:2]).replace(", ", ",\xa0")
+    harvest = read(f"```\n| operator | count | args | remark |\n|---|---|---|---|\n{rows}```\nFooter")
+    assert [case["calls"] for case in harvest.cases()] == [{"unnamed": 12}] * 2 and "remark" in harvest.notes[-1]
+
+
+def test_a_mask_s_factor_does_not_overflow(session):
+    cases = read("Operator: aten.mul.Tensor\ncnt: 1, ((T([4, 512], f16), -65504.0), {})").cases()
+    assert session.check(spec(*cases), backends=["numpy"]).records[0].status == "ok"
+
+
+def test_torch_s_weights():
+    table = 'name,shape\nadd_k_proj.weight,"[6, 4]"\nembed_tokens.weight,"[99, 4]"\ndw.weight,"[8, 1, 7, 7]"'
+    linear, depthwise = read(table).cases()
+    assert linear["inputs"]["arg1"]["shape"] == [4, 6] and depthwise["arguments"]["args"][-1] == 8
+
+
+def test_stale_shapes_in_a_model_do_not_override_a_dimension():
+    onnx = pytest.importorskip("onnx")
+    stale = onnx.load_model_from_string(model())
+    stale.graph.value_info.append(onnx.helper.make_tensor_value_info("b", 1, [1, 1, 8]))
+    assert read(stale.SerializeToString(), dims={"batch": 32}).cases()[1]["inputs"]["input"]["shape"] == [32, 1, 8]

@@ -85,3 +85,42 @@ def test_an_op_that_is_known_only_by_its_reference(session, tmp_path, dtype):
     assert {record.bound for record in records} == {"empirical"}
     with pytest.raises(benchkit.BadInput, match=r"case 'c1'.*did you mean 'reference'"):
         session.check(spec(cases[0]), reference=f"{file}:referense")
+
+
+AWKWARD = """
+import functools
+import numpy as np
+
+column_sum = lambda x: x.sum(0)
+dropout = lambda x: x * (np.random.rand(*x.shape) < 0.5).astype(x.dtype)
+widening = lambda x: x.astype("f8") * 2
+cholesky = np.linalg.cholesky
+sort = lambda x: np.sort(x, kind="stable")
+remembered = functools.cache(lambda raw: sort(np.frombuffer(raw, "i4")))
+sort_remembering = lambda x: remembered(x.tobytes()).copy()
+"""
+
+
+def test_awkward_references(tmp_path):
+    file, warnings = tmp_path / "f.py", []
+    file.write_text(AWKWARD)
+    with benchkit.Session(warn=warnings.append, max_time=0.02) as session:
+
+        def run(name, x, kernel=None):
+            options = {"reference": f"{file}:{name}", "kernels": [f"{file}:{kernel or name}"]}
+            return session.run(spec(op_case("c", "Mine", {"x": x})), **options).records[0]
+
+        assert "imprecise" in " ".join(run("column_sum", tensor("float16", [4096, 64])).notes)
+        assert run("cholesky", tensor("float32", [2, 2], data=[1, 0.99, 0.99, 1])).status == "ok"
+        integers = tensor("int32", [200_000], dist="integers", high=10**6)
+        assert "caches answers" in run("sort", integers, "sort_remembering").reason
+        assert "not float32" in run("widening", tensor("float32", [8])).reason and "returns float64" in warnings[0]
+        with pytest.raises(benchkit.BadInput, match="different results"):
+            run("dropout", tensor("float32", [64]))
+
+
+def test_a_function_gets_a_traced_call_s_arguments(cli):
+    pytest.importorskip("torch")
+    trace = cli.write("t.txt", "Operator: aten.sum.dim_IntList\ncnt: 1, ((T([4, 9], f32), [1], True), {})")
+    cli.write("k.py", "import torch\nf = lambda x, dim, keepdim: x.sum(dim, keepdim)")
+    assert_all_ok(cli.results("check", trace, "--kernel", "k.py:f"))

@@ -17,7 +17,7 @@ c | ValueError: no kernel for aten.foo.default in 'x'
 | d | wrong: wrong values: 5 of 1,024 elements of Y are off, worst at [0, 3]: got nan, wanted 1e-3 |
 | e | wrong: wrong values: 17 of 64 elements of output are off, worst at [9]: got -0.5, wanted 2.25 |
 | f | KeyError: no kernel for my_op in 'x' |
-Sign in"""
+Home | Sign in"""
 
 
 def test_messages_that_differ_in_names_and_numbers_share_a_cause():

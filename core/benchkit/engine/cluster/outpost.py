@@ -54,7 +54,12 @@ class Outpost:
     def wanted(self) -> list[str]:
         files = [word for word in self.options.kernels if kernel_files.is_file(word, self.lab)]
         homes = [] if self.options.backends else [k.backend for k in kernel_files.entries(files, [], self.lab)]
-        return list(dict.fromkeys([*self.options.backends, *homes])) or ["wgpu"]
+        words = list(dict.fromkeys([*self.options.backends, *homes])) or ["wgpu"]
+        baseline = (self.options.baseline or "").partition("/")[0]
+        # A bare baseline is matched to each station's own card too.
+        return words + [baseline] * (
+            bool(baseline) and ":" not in baseline and baseline not in (w.partition(":")[0] for w in words)
+        )
 
     def choices(self, word: str) -> list[DeviceInfo]:
         """The device that is named, or else every separate one that is as good as the best."""
