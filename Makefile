@@ -13,7 +13,7 @@ run: adapter
 	$(WITH) $(BIN)/benchkit run --backend wgpu $(ARGS)
 
 test: adapter .venv/dev
-	$(WITH) $(BIN)/python -m pytest -n 2 --dist loadfile --benchmark-disable $(ARGS)
+	$(WITH) $(BIN)/python -m pytest -n 2 --dist loadfile --benchmark-disable --durations 15 $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
