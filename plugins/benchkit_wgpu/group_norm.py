@@ -42,7 +42,8 @@ def prepare(call: benchkit.Call) -> list[Dispatch]:
 def by_columns(call: benchkit.Call, p: Groups, geometry: Columns) -> list[Dispatch]:
     def step(entry: str, p: Groups, bindings: Sequence[View | None]) -> Dispatch:
         source = shader(*SHARED, "group_norm_columns")
-        return spread(call, source, entry, bindings, geometry.threads(p), form(p) | constants(geometry))
+        given = form(p) | constants(geometry) | {"NATIVE_HALF": "shader-f16" in call.device.features}
+        return spread(call, source, entry, bindings, geometry.threads(p), given)
 
     terms, s = summands(call), sum_output(call)
     parts, merging, totals = reduction(call, p.batch * p.groups, geometry.group_parts(p))

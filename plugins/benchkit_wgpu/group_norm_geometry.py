@@ -10,11 +10,15 @@ SMALL = 1 << 17
 """Up to this many elements, a second and a third dispatch cost more than wide loads save."""
 WARP = 32
 MAX_STEPS = 64
-"""No loop is longer. Rounding errors grow with a serial sum, and llvmpipe cuts long loops short."""
+"""No sum is longer. Rounding errors grow with a serial sum, and llvmpipe cuts long loops short."""
 MIN_STEPS = 4
 """Enough rows to pay for loading a column's weights and writing its moments."""
 TEAM_STEPS = 32
 """What a thread takes on before a group is split over several workgroups."""
+UNCACHED = 1 << 23
+"""From this many elements, a processor reads the tensors from memory and not from its cache."""
+NARROW = 256
+"""Bytes. Reading ahead pays for pixels up to this wide, and gains nothing or costs time for wider ones."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Columns:
     band: int
     stack: int
     unit: int
+    read_ahead: bool = False
 
     def threads(self, p: Groups) -> int:
         return p.batch * self.columns * self.lanes
@@ -77,7 +82,9 @@ def columns(p: Groups, threads: int, stack: int) -> Columns:
     bands = ceil_div(rows, band * steps)
     steps, lanes = ceil_div(rows, band * bands), band * bands
     if p.channels_last:
-        return Columns(across, rows, steps, lanes, band, band if stack > 1 else 1, math.gcd(p.per_group, 8))
+        narrow = p.channels * (4 if p.dtype == "float32" else 2) <= NARROW
+        read_ahead = stack > 1 and narrow and p.size >= UNCACHED
+        return Columns(across, rows, steps, lanes, band, band if stack > 1 else 1, math.gcd(p.per_group, 8), read_ahead)
     return Columns(across, rows, steps, lanes, band, lanes, 8)
 
 

@@ -6,6 +6,8 @@
 //   apply      normalises. Where S was written, it is bound as x, with no skip or bias.
 // Follows elements.wgsl, moments.wgsl, team.wgsl and group_norm_form.wgsl.
 
+const LINE = 4u;  // vectors in a processor's cache line
+
 override COLUMNS: u32;
 override ROWS: u32;
 override STEPS: u32;
@@ -13,6 +15,8 @@ override LANES: u32;  // threads that share a column
 override BAND: u32;  // lanes that take adjacent rows, so that a warp's loads join up
 override STACK: u32;  // adjacent threads that share a column; it divides LANES
 override UNIT: u32;  // adjacent elements of an Eight that are always in one group: 1, 2, 4 or 8
+override READ_AHEAD: bool;  // NHWC only: see `read_ahead`
+override NATIVE_HALF: bool;  // the device has float16, so widening is one instruction whatever HALF_BY_BITS says
 
 @group(0) @binding(0) var<storage> x: array<vec4u>;
 @group(0) @binding(1) var<storage> skip: array<vec4u>;
@@ -70,11 +74,40 @@ fn addend_of(walk: Walk) -> Eight {
     return addend;
 }
 
+// A processor runs a band's columns one after another, and the first would wait for memory at every row.
+// So it starts by touching the band's cache lines in order, which the prefetcher can follow.
+// Returns 0, in a way that keeps the compiler from dropping the loads: the grid is one workgroup deep.
+fn read_ahead(walk: Walk, grid: vec3u) -> u32 {
+    var seen = 0u;
+    if READ_AHEAD && walk.column == 0u {
+        let member = walk.lane % BAND;
+        let start = vectors_of(DTYPE, walk.first - member * COLUMNS).x + member * LINE;
+        let end = vectors_of(DTYPE, walk.end - member * COLUMNS).x;
+        for (var i = start; i < end; i += BAND * LINE) {
+            seen |= x[i].x;
+            if SKIP == SKIP_FULL {
+                seen |= skip[i].x;
+            }
+        }
+    }
+    return min(seen, grid.z - 1u);
+}
+
+fn widen(first: vec4u, last: vec4u) -> Eight {
+    if DTYPE == FLOAT16 && NATIVE_HALF {
+        return Eight(
+            vec4(unpack2x16float(first.x), unpack2x16float(first.y)),
+            vec4(unpack2x16float(first.z), unpack2x16float(first.w)),
+        );
+    }
+    return unpack8(DTYPE, first, last);
+}
+
 fn load_sum(i: u32, addend: Eight) -> Eight {
     let at = vectors_of(DTYPE, i);
-    var sum = unpack8(DTYPE, x[at.x], x[at.y]);
+    var sum = widen(x[at.x], x[at.y]);
     if SKIP == SKIP_FULL {
-        sum += unpack8(DTYPE, skip[at.x], skip[at.y]);
+        sum += widen(skip[at.x], skip[at.y]);
     }
     if BIAS || SKIP == SKIP_CHANNEL {
         sum += addend;
@@ -111,7 +144,7 @@ fn measure(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) gr
     var count = 0.0;
     var mean = Eight();
     var squares = Eight();
-    for (var i = walk.first; i < walk.end; i += walk.stride) {
+    for (var i = walk.first + read_ahead(walk, grid); i < walk.end; i += walk.stride) {
         var sum = load_sum(i, addend);
         if WANT_SUM {
             sum = store(i, sum);
@@ -178,7 +211,7 @@ fn apply(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) grid
     let mean = Eight(low[0], high[0]);
     let scale = times(Eight(low[1], high[1]), channel_values(WEIGHT_DTYPE, walk.column, gamma[at.x], gamma[at.y]));
     let shift = channel_values(WEIGHT_DTYPE, walk.column, beta[at.x], beta[at.y]);
-    for (var i = walk.first; i < walk.end; i += walk.stride) {
+    for (var i = walk.first + read_ahead(walk, grid); i < walk.end; i += walk.stride) {
         let z = times(load_sum(i, addend) - mean, scale) + shift;
         store(i, Eight(activate(z[0]), activate(z[1])));
     }

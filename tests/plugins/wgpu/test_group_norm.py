@@ -126,6 +126,15 @@ def test_every_tunable_value_is_right(device, p, name, value):
     check(device, p, GPU | {name: value})
 
 
+@pytest.mark.parametrize("name", ["per-group-3", "float32"])
+def test_reading_ahead_changes_no_result(device, monkeypatch, name):
+    p = BY_COLUMNS[name]
+    plain = launch(device, p, draw(p), SOFTWARE)
+    monkeypatch.setattr("benchkit_wgpu.group_norm_geometry.UNCACHED", 0)
+    assert plan(p, 256, SOFTWARE["THREADS"], SOFTWARE["STACK"]).read_ahead
+    np.testing.assert_equal(launch(device, p, draw(p), SOFTWARE), plain)
+
+
 def test_a_grid_past_the_limit_is_folded(device):
     check(device, form(70_000, 2, 8, 2), GPU | {"WORKGROUP_SIZE": 1})
 

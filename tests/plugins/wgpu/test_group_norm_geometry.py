@@ -60,3 +60,11 @@ def test_small_cases_take_one_dispatch_and_large_ones_fill_the_card():
     for p in (problem(1, 4096, 32, 16), problem(1, 65536, 1, 64), problem(2, 4096, 32, 10, channels_last=False)):
         large = plan(p, 256, 65536, 1)
         assert isinstance(large, Columns) and large.threads(p) >= 60_000
+
+
+def test_only_a_processor_reads_ahead_and_only_in_large_narrow_tensors():
+    large = problem(1, 1 << 18, 32, 4)
+    assert columns(large, 4096, 8).read_ahead
+    assert not columns(large, 65536, 1).read_ahead
+    for p in (problem(1, 4096, 32, 4), problem(1, 1 << 18, 32, 20), problem(1, 1 << 18, 32, 4, channels_last=False)):
+        assert not columns(p, 4096, 8).read_ahead
