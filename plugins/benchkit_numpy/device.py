@@ -1,8 +1,8 @@
 """Host memory and the host's clock."""
 
-import time
 from collections.abc import Callable
 from functools import cached_property
+from time import perf_counter  # bound now, so that a kernel which replaces time.perf_counter gains nothing
 from typing import Any
 
 import numpy as np
@@ -28,11 +28,11 @@ class HostDevice(benchkit.Device):
         return buffer[offset : offset + nbytes]
 
     def run(self, launch: Callable[[], Any], n: int) -> benchkit.Sample:
-        start = time.perf_counter()
+        start = perf_counter()
         for _ in range(n - 1):
             launch()
         value = launch()
-        return benchkit.Sample(time.perf_counter() - start, value=value)
+        return benchkit.Sample(perf_counter() - start, value=value)
 
     def fetch(self, native: Any) -> Array:
         if not isinstance(native, np.ndarray | np.generic):  # anything else might compute when it is read

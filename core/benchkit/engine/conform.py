@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from benchkit.spec.faults import Faults
 from benchkit.spec.load import cases_of
 
 DEVICE_TEST = "the device's wait and clock"
-SHRUNK_PER_KERNEL, SHRINK_TRIALS = 2, 60
+SHRUNK_PER_KERNEL, SHRINK_TRIALS, EMULATED_ELEMENTS = 2, 60, 150_000
 
 
 def resolved(written: Written) -> Case:
@@ -41,7 +41,7 @@ def suite(options: Options, covered: Sequence[str]) -> list[Case]:
     ops = [bare(options.op)] if options.op else [op for op in BUILT_IN if op in covered]
     if not ops:
         raise BadInput("conform has edge cases for built-in ops only, and no chosen kernel is for one")
-    device = example(ops[0], [1, 256, 128, 128], "float32") | {"name": DEVICE_TEST}
+    device = example("Add" if "Add" in ops else ops[0], [1, 256, 128, 128], "float32") | {"name": DEVICE_TEST}
     written = [*(case for op in ops for case in edge_cases(op, options.seed)), device]
     cases = [resolved(case) for case in written if (options.match or "") in case["name"]]
     if not cases:
@@ -62,6 +62,10 @@ def variants(contender: Contender, number: int, fixed: Sequence[str]) -> Iterato
         yield replace(contender, config={**contender.config, **change}, choice="set")
 
 
+def no_emulators(contenders: Iterable[Contender], why: str) -> list[Contender]:
+    return [replace(c, declined=why) if c.seat.info.kind == "emulator" else c for c in contenders]
+
+
 class Conformer:
     def __init__(self, lab: Lab, options: Options) -> None:
         self.lab, self.options = lab, options
@@ -70,9 +74,11 @@ class Conformer:
     def perform(self, case: Case, contenders: Sequence[Contender]) -> list[Record]:
         if case.name == DEVICE_TEST:
             first = {str(c.seat): c for c in reversed(contenders)}.values()
-            untimed = "an emulator has no clock to test"
-            entering = [replace(c, declined=untimed) if c.seat.info.kind == "emulator" else c for c in first]
-            return trial(case, entering, "examine", self.lab, self.options)
+            return trial(
+                case, no_emulators(first, "an emulator has no clock to test"), "examine", self.lab, self.options
+            )
+        if max(layout.size for layout in case.inputs.values()) > EMULATED_ELEMENTS:
+            contenders = no_emulators(contenders, "a case at a device's limits would take an emulator many minutes")
         everyone = [v for c in contenders for v in variants(c, case.vars["number"], list(self.options.tunables))]
         records = trial(case, everyone, "check", self.lab, self.options)
         for contender, record in zip(everyone, records, strict=True):

@@ -21,7 +21,7 @@ def tune(case: Case, contender: Contender, options: Options, trial: Trial) -> li
     if contender.seat.info.kind == "emulator":
         contender = replace(contender, declined="an emulator is never timed, so it cannot be tuned")
     space = {
-        name: list(dict.fromkeys(case.tunables.get(name, values)))
+        name: list({repr(value): value for value in case.tunables.get(name, values)}.values())
         for name, values in contender.kernel.tunables.items()
         if name not in options.tunables and not contender.declined
     }

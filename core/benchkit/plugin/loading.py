@@ -90,8 +90,8 @@ def describe_kernel(kernel: Kernel, source: Source, source_hash: str) -> KernelE
     if not (isinstance(kernel.op, str) and isinstance(kernel.backend, str) and callable(kernel.prepare)):
         raise TypeError(f"kernel {kernel.name!r}: op and backend must be names, and prepare a function")
     for name, values in kernel.tunables.items():
-        if isinstance(values, str) or not len(values) or not all(isinstance(v, str | int | float) for v in values):
-            raise TypeError(f"kernel {kernel.name!r}: tunable {name} must be a list of numbers or strings")
+        if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+            raise TypeError(f"kernel {kernel.name!r}: tunable {name} must be a list of one or more JSON values")
     plain: Any = json.loads(json.dumps([{k: list(v) for k, v in kernel.tunables.items()}, kernel.device_defaults]))
     tunables, defaults = plain
     return KernelEntry(

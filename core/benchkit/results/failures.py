@@ -13,6 +13,7 @@ from benchkit.results.record import Record
 from benchkit.spec.text import parse_json, read_text
 
 RULE = re.compile(r"\s*\|?(\s*:?-+:?\s*\|)+\s*:?-*:?\s*")
+CELL = re.compile(r"((?:\\.|[^|])*+)\|")
 VARYING = [
     (r" \([^()]{1,200}, line \d+\)", ""),
     (r"\[[^\[\]]{0,200}\]", "[…]"),
@@ -53,7 +54,8 @@ def of_table(text: str, source: str) -> tuple[list[Failure], int]:
     barred = [number for number, line in enumerate(lines, 1) if number > start and line.lstrip().startswith("|")]
     end = barred[-1] if start + 1 in barred[:1] else len(lines)
     for number, line in enumerate(lines[start:], start + 1):
-        cells = re.split(r"(?<!\\)\||(?<=\\\\)\|" if "|" in line else "\t", line.strip().removeprefix("|"))
+        cells = CELL.findall(line.strip().removeprefix("|") + "|") if "|" in line else line.strip().split("\t")
+        cells = cells or [""]
         name, error = unescaped(cells[0]), unescaped("|".join(cells[1:]).rstrip("| "))
         if (name.lower(), error.lower()) == ("name", "error") or RULE.fullmatch(line[:500]):
             headed = True

@@ -170,7 +170,7 @@ def diagnosis():
 
 def test_without_cupy_the_emulator_works_and_doctor_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    assert backend.CupyBackend().devices() == [backend.EMULATOR]
+    assert [info.id for info in backend.CupyBackend().devices()] == ["emulator"]
     assert re.search(r"runs a float16 kernel.*CuPy is not installed.*\[cuda13\]", diagnosis())
 
 
