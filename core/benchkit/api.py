@@ -60,8 +60,9 @@ class Session:
 
     def _results(self, job: Job, specs: Sequence[Spec], changes: Mapping[str, Any]) -> Results:
         options = replace(self._options, **changes)
-        if options.plugins != self._options.plugins:
-            raise BadInput("plugins: give them to the Session, which loads them once")
+        for name in ("plugins", "verbose", "profile"):
+            if getattr(options, name) != getattr(self._options, name):
+                raise BadInput(f"{name}: give it to the Session, which starts its processes once")
         with plan(job, specs, self._lab, options) as (runner, selection):
             return Results([record for records in runner.each(job, selection.cases) for record in records])
 

@@ -1,4 +1,4 @@
-"""The three ways in which benchkit says no. None of them is shown with a traceback."""
+"""The three ways in which benchkit says no, and the words for it. None of them is shown with a traceback."""
 
 import difflib
 from collections.abc import Iterable
@@ -17,6 +17,10 @@ class Unavailable(Exception):
 
 class Unsupported(Exception):
     """A kernel, op or device declines a case that is valid in itself."""
+
+
+class Note(str):
+    """A message that informs. Any other is a warning."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -3,7 +3,8 @@
 from functools import partial
 
 import benchkit
-from benchkit_cupy.function import CudaDevice, Launch, ceil_div
+from benchkit_common.sizes import ceil_div
+from benchkit_cupy.function import CudaDevice, Launch
 from benchkit_cupy.source import KERNELS
 
 VERSION = 1

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import benchkit
 from benchkit_common import strides
+from benchkit_common.sizes import ceil_div
 from benchkit_common.strides import Axes
 from benchkit_cupy.family import DTYPES, WIDTHS, WORKGROUP_SIZES, require_supported
-from benchkit_cupy.function import Launch, ceil_div, in_turn
+from benchkit_cupy.function import Launch, in_turn
 from benchkit_cupy.operands import Indexing, Path
 from benchkit_cupy.source import KERNELS
 

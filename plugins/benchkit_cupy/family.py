@@ -3,7 +3,8 @@
 from typing import Any
 
 import benchkit
-from benchkit_cupy.function import CudaDevice, Launch, ceil_div
+from benchkit_common.sizes import ceil_div, power_above
+from benchkit_cupy.function import CudaDevice, Launch
 from benchkit_cupy.source import KERNELS
 
 WARP = 32
@@ -25,11 +26,6 @@ def require_supported(call: benchkit.Call) -> None:
             raise benchkit.Unsupported(f"{name} must be a positive integer, not {value!r}")
     if (size := call.config["WORKGROUP_SIZE"]) % WARP or size > 1024:
         raise benchkit.Unsupported(f"WORKGROUP_SIZE must be a multiple of {WARP} up to 1024, not {size}")
-
-
-def power_above(n: int) -> int:
-    """The least power of two that is at least `n`."""
-    return 1 << (n - 1).bit_length()
 
 
 def team_for(values: int, workgroup_size: int) -> int:

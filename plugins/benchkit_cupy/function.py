@@ -22,10 +22,6 @@ MAX_BLOCK = (1024, 1024, 64)
 KEPT_FUNCTIONS = 128
 
 
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
-
-
 def in_turn(*launches: Launch) -> Launch:
     def launch() -> None:
         for step in launches:

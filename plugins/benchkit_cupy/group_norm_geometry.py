@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from benchkit_common.groups import Groups
+from benchkit_common.sizes import ceil_div
 from benchkit_cupy.family import WARP, WIDTHS, team_for
-from benchkit_cupy.function import ceil_div
 
 MAX_UNITS = 2048
 """Units whose moments, with those of their groups, fit in a block's 48 KiB of shared memory."""

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from benchkit_common.rows import Rows
-from benchkit_cupy.family import WARP, power_above
-from benchkit_cupy.function import ceil_div
+from benchkit_common.sizes import ceil_div, power_above
+from benchkit_cupy.family import WARP
 from benchkit_cupy.operands import Path
 
 HELD = {32: 64, 64: 32}

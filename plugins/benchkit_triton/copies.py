@@ -3,7 +3,8 @@
 from functools import partial
 
 import benchkit
-from benchkit_triton.launch import NARROW, Plan, Step, ceil_div, prepare
+from benchkit_common.sizes import ceil_div
+from benchkit_triton.launch import NARROW, Plan, Step, prepare
 
 VERSION = 1
 SHAPES = ((128, 1), (256, 4))

@@ -1,7 +1,7 @@
 """How an elementwise op is shared out among programs."""
 
+from benchkit_common.sizes import ceil_div, power_above
 from benchkit_common.strides import Axes
-from benchkit_triton.launch import ceil_div, power_above
 from benchkit_triton.tiles import LINE_BYTES, SECTOR_BYTES, Tiles, extent, innermost, nearest, pick
 
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import benchkit
 from benchkit_common.groups import Groups, require_dense
+from benchkit_common.sizes import power_above
 from benchkit_triton import group_norm_geometry
 from benchkit_triton.group_norm_geometry import Columns, Whole
-from benchkit_triton.launch import NARROW, Plan, Step, power_above, reducing_kernel, require_floats, tunable
+from benchkit_triton.launch import NARROW, Plan, Step, reducing_kernel, require_floats, tunable
 
 OPS = ("SkipGroupNorm", "GroupNorm")
 WEIGHTS = {"gamma": "gamma", "beta": "beta"}

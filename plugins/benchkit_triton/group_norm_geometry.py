@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from benchkit_common.groups import Groups
-from benchkit_triton.launch import ceil_div, power_above
+from benchkit_common.sizes import ceil_div, power_above
 from benchkit_triton.tiles import LINE_BYTES, MAX_STEPS, SECTOR_BYTES, VECTOR_BYTES, extent
 
 SMALL = 1 << 19

@@ -60,15 +60,6 @@ Planner = Callable[[benchkit.Call], Plan]
 """It reads a call's layouts, attributes and config, and the names of its tensors, but never the device."""
 
 
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
-
-
-def power_above(n: int) -> int:
-    """The least power of two that is at least n."""
-    return 1 << (n - 1).bit_length()
-
-
 def tunable(call: benchkit.Call, name: str, least: int, most: int, power_of_two: bool = False) -> int:
     value = call.config[name]
     if not isinstance(value, int) or not least <= value <= most or (power_of_two and value & (value - 1)):

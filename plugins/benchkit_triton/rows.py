@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import benchkit
 from benchkit_common.rows import ROLES, Rows
+from benchkit_common.sizes import power_above
 from benchkit_triton import rows_geometry
-from benchkit_triton.launch import Plan, Step, is_wide, power_above, reducing_kernel, require_floats, tunable
+from benchkit_triton.launch import Plan, Step, is_wide, reducing_kernel, require_floats, tunable
 from benchkit_triton.tiles import View, view
 
 OPS = tuple(ROLES)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from benchkit_common.rows import Rows
+from benchkit_common.sizes import ceil_div, power_above
 from benchkit_common.strides import Axes
-from benchkit_triton.launch import ceil_div, power_above
 from benchkit_triton.tiles import (
     MAX_STEPS,
     SECTOR_BYTES,

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from benchkit_common.sizes import ceil_div, power_above
 from benchkit_common.strides import Axes
-from benchkit_triton.launch import ceil_div, power_above
 
 VECTOR_BYTES, SECTOR_BYTES, LINE_BYTES = 16, 32, 128
 MAX_STEPS = 64

@@ -7,8 +7,8 @@ from typing import Any
 
 import benchkit
 from benchkit_common.header_call import Names, items, scalar, unfilled
+from benchkit_common.sizes import ceil_div
 from benchkit_wgpu.bare_source import Module, closing
-from benchkit_wgpu.launch import ceil_div
 
 SCALARS = {"f32": ("float32", 4), "f16": ("float16", 2), "i32": ("int32", 4), "u32": ("uint32", 4), "bool": ("bool", 4)}
 SUFFIXES = {"f": "f32", "h": "f16", "i": "i32", "u": "u32"}

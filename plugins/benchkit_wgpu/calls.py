@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 import benchkit
-from benchkit_wgpu.launch import DTYPES, Dispatch, View, ceil_div, fold
+from benchkit_common.sizes import ceil_div
+from benchkit_wgpu.launch import DTYPES, Dispatch, View, fold
 
 MAX_ELEMENTS = 1 << 31
 

@@ -3,7 +3,8 @@
 from functools import partial
 
 import benchkit
-from benchkit_wgpu.launch import Dispatch, ceil_div, fold, shader
+from benchkit_common.sizes import ceil_div
+from benchkit_wgpu.launch import Dispatch, fold, shader
 
 VERSION = 1
 SHAPES = ((256, 1), (256, 4), (256, 16), (8, 256))

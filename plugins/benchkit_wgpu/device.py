@@ -9,9 +9,10 @@ import numpy as np
 import benchkit
 from benchkit import Array
 from benchkit_common.host import cache_bytes
+from benchkit_common.sizes import ceil_div
 from benchkit_wgpu import copies
 from benchkit_wgpu.clock import Clock, finish, record
-from benchkit_wgpu.launch import ALIGNMENT, Dispatch, View, ceil_div, fold, shader
+from benchkit_wgpu.launch import ALIGNMENT, Dispatch, View, fold, shader
 from benchkit_wgpu.pipelines import Constants, Pipelines
 
 FEATURES = ("timestamp-query", "shader-f16", "subgroup")

@@ -3,9 +3,10 @@
 import struct
 
 import benchkit
+from benchkit_common.sizes import ceil_div
 from benchkit_common.strides import Axes, elementwise
 from benchkit_wgpu.calls import counts, require_supported, spread
-from benchkit_wgpu.launch import DTYPES, Dispatch, ceil_div, shader
+from benchkit_wgpu.launch import DTYPES, Dispatch, shader
 from benchkit_wgpu.operands import Access, access, bound, rooms, table
 from benchkit_wgpu.pieces import pieces
 from benchkit_wgpu.staging import staged

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from benchkit_common.groups import Groups
-from benchkit_wgpu.launch import ceil_div
+from benchkit_common.sizes import ceil_div
 
 SMALL = 1 << 17
 """Up to this many elements, a second and a third dispatch cost more than wide loads save."""

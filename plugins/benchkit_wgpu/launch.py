@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 import benchkit
+from benchkit_common.sizes import ceil_div
 
 ALIGNMENT = 256
 """Bytes. Every adapter can bind a buffer from a multiple of this."""
@@ -47,10 +48,6 @@ class Dispatch:
     grid: tuple[int, ...]
     views: tuple[View, ...]
     """Held so that their buffers live as long as the dispatch."""
-
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
 
 
 def fold(groups: int, limit: int = 65535) -> tuple[int, int]:

@@ -5,8 +5,9 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from benchkit_common.sizes import ceil_div
 from benchkit_common.strides import Axes
-from benchkit_wgpu.launch import ALIGNMENT, ceil_div
+from benchkit_wgpu.launch import ALIGNMENT
 
 MAX_PIECES = 256
 """More than this means that a tensor is laid out against the order of the cuts."""

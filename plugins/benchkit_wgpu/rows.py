@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import benchkit
 from benchkit_common.rows import ROLES, Rows
+from benchkit_common.sizes import ceil_div
 from benchkit_wgpu.calls import counts, require_supported, spread
-from benchkit_wgpu.launch import DTYPES, Dispatch, View, ceil_div, shader
+from benchkit_wgpu.launch import DTYPES, Dispatch, View, shader
 from benchkit_wgpu.operands import bound, rooms, table
 from benchkit_wgpu.pieces import Piece, pieces
 from benchkit_wgpu.rows_geometry import Teams, Walk, plan, reading

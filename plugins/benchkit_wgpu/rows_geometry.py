@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from benchkit_common.rows import Rows
-from benchkit_wgpu.launch import ceil_div
+from benchkit_common.sizes import ceil_div
 from benchkit_wgpu.operands import Access, access
 
 MAX_HELD = 8

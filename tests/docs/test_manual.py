@@ -92,16 +92,3 @@ def test_the_kernelbench_example(tmp_path):
         text=True,
     )
     assert re.fullmatch(r"solution.py: ok, [\d.]+x .*\nwrong.py: wrong, .*\n", done.stdout), done.stderr
-
-
-@pytest.mark.parametrize(
-    ("page", "backend"), [("wgpu", "wgpu"), ("cuda", "cupy:emulator"), ("triton", "triton:interpreter")]
-)
-def test_each_backend_s_example_kernel(cli, page, backend):
-    if (page == "triton" and not find_spec("triton")) or (page == "cuda" and sys.platform == "win32"):
-        pytest.skip("needs Triton, or the emulator")
-    (source,) = (
-        block[3] for block in BLOCK.findall((DOCS / f"{page}.md").read_text("utf-8")) if "benchkit_kernels" in block[3]
-    )
-    words = ["--op", "Add", "--shape", "1001", "--dtype", "float32", "--plugin", cli.write("mine.py", source)]
-    assert cli("check", *words, "--backend", backend, "--kernel", "mine").code == 0

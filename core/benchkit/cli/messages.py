@@ -4,6 +4,8 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
+from benchkit.errors import Note
+
 
 def complain(kind: str, text: str) -> None:
     from benchkit.report.page import visible
@@ -12,7 +14,7 @@ def complain(kind: str, text: str) -> None:
 
 
 def warn(text: str) -> None:
-    complain("note" if text.startswith(("waiting", "made")) else "warning", text)
+    complain("note" if isinstance(text, Note) else "warning", text)
 
 
 @contextlib.contextmanager

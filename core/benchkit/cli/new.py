@@ -36,7 +36,7 @@ def new(
     require_writable("new", folder, folder=True)
     if folder.exists() and any(folder.iterdir()):
         raise BadInput(f"{folder}: already has files in it")
-    for template in sorted((TEMPLATES / kind).iterdir()):
+    for template in {t.name: t for t in (TEMPLATES / "spec.json.in", *sorted((TEMPLATES / kind).iterdir()))}.values():
         path = folder / template.name.removesuffix(".in").replace("NAME", name)
         write_text(path, template.read_text(encoding="utf-8").replace("@NAME@", name))
         print(f"wrote {path}")

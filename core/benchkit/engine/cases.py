@@ -91,6 +91,11 @@ def with_unique_names(cases: Sequence[Case]) -> list[Case]:
     """A case that two files share runs once. Different cases of one name take their file's name in front."""
     if len({case.name for case in cases}) == len(cases):
         return list(cases)
-    distinct = list({(case.name, case.digest): case for case in cases}.values())
+    distinct = list({(case.name, case.digest, demands(case)): case for case in cases}.values())
     count = Counter(case.name for case in distinct)
     return [replace(case, name=f"{case.file}:{case.name}") if count[case.name] > 1 else case for case in distinct]
+
+
+def demands(case: Case) -> tuple[Any, ...]:
+    """What a case asks of its outputs beyond the op's own bound."""
+    return tuple((name, own.given.identity, own.atol, own.rtol) for name, own in case.asked.items() if own.given)

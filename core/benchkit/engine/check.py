@@ -10,10 +10,6 @@ from benchkit.engine.verdict import Verdict
 from benchkit.engine.worker import Checked
 
 
-class NoVerdict(Fault):
-    """The case cannot be judged, whatever the kernel."""
-
-
 class Check:
     def __init__(self, setting: Setting, seed: int, keep: set[str]) -> None:
         """`keep` names the sheets whose reference will be needed more than once."""
@@ -23,14 +19,17 @@ class Check:
         self.judge.post("make_probe", setting.inputs, setting.probe, seed)  # while the first kernel compiles
 
     def ask(self, method: str, *arguments: Any) -> Any:
+        """A fault here is the case's, whatever the kernel, and ends the trial."""
         try:
             return self.judge.call(method, *arguments, timeout=max(REFERENCE_LIMIT, self.setting.options.timeout or 0))
         except Fault as fault:
             reason = fault.reason if fault.status in ("bad", "unsupported") else f"the reference failed: {fault}"
-            raise NoVerdict(fault.status, reason, fault.detail) from None
+            raise Fault(fault.status, reason, fault.detail) from None
 
-    def launch(self, entrant: Entrant, inputs: Sheet, *, poison: bool, cold: bool = False) -> Checked | None:
-        return entrant.turn("checked", inputs, self.setting.outputs, poison, cold)  # type: ignore[no-any-return]
+    def launch(
+        self, entrant: Entrant, inputs: Sheet, *, poison: bool, cold: bool = False, n: int = 1
+    ) -> Checked | None:
+        return entrant.turn("checked", inputs, self.setting.outputs, poison, cold, n)  # type: ignore[no-any-return]
 
     def verdict(self, entrant: Entrant, inputs: Sheet) -> Verdict:
         tolerance = self.setting.options.tolerance

@@ -55,10 +55,12 @@ def blank_record(case: Case, contender: Contender) -> Record:
 
 
 def mark(record: Record, fault: Fault, phase: str) -> None:
-    """A record keeps its first fault."""
+    """A record keeps its first fault, and no time."""
     if record.status == "ok":
         record.status = STATUS.get(fault.status, fault.status)  # type: ignore[assignment]
         record.reason, record.detail, record.phase = fault.reason, fault.detail or None, phase
+        record.median = record.interval = record.speedup = record.roof = record.roof_fraction = None
+        record.samples, record.metrics = [], {}
 
 
 class Entrant:
@@ -93,7 +95,7 @@ class Entrant:
             self.fail(fault)
             # A device error may stick, and a stray write may have hit anything.
             sticky = fault.status == "error" and self.contender.seat.info.kind != "cpu"
-            if bench and (sticky or fault.reason.startswith(("wrote out of bounds", "out of memory"))):
+            if bench and (sticky or fault.taints):
                 bench.child.close()
         return None
 

@@ -12,9 +12,10 @@ OURS = str(Path(__file__).parents[1])
 class Fault(Exception):
     """`status` is a record's, or `bad` for bad input, or `unavailable`."""
 
-    def __init__(self, status: str, reason: str, detail: str = "") -> None:
-        super().__init__(status, reason, detail)
-        self.status, self.reason, self.detail = status, reason, detail
+    def __init__(self, status: str, reason: str, detail: str = "", taints: bool = False) -> None:
+        """`taints` says that the process it happened in can no longer be trusted."""
+        super().__init__(status, reason, detail, taints)
+        self.status, self.reason, self.detail, self.taints = status, reason, detail, taints
 
     def __str__(self) -> str:
         return self.reason
@@ -37,4 +38,4 @@ class Fault(Exception):
         ]
         where = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
         reason = (f"{name}: {gist[:400]}" if gist else name) + ("" if isinstance(error, SyntaxError) else where)
-        return cls("error", reason, "".join(traceback.format_exception(error)))
+        return cls("error", reason, "".join(traceback.format_exception(error)), taints=isinstance(error, MemoryError))

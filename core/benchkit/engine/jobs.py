@@ -76,15 +76,16 @@ class Local:
 
     def confirmed(self, case: Case, contenders: Sequence[Contender]) -> list[Record]:
         """Two processes can differ for as long as they live, by where their memory lies. So a slowdown is timed
-        again in new ones, and its interval is widened to hold what each attempt found."""
+        again in new ones. The middle attempt stands, with its intervals widened to hold what the others found."""
         attempts = [trial(case, contenders, "run", self.lab, self.options)]
         while len(attempts) < ATTEMPTS and any(r.speedup and r.speedup.high < 1 for r in attempts[-1]):
             for bench in self.lab.benches.values():
                 bench.child.close()
             attempts.append(trial(case, contenders, "run", self.lab, self.options))
-        for record, *earlier in zip(*reversed(attempts), strict=True):
-            for speedup in (other.speedup for other in earlier):
+        ranked = sorted(attempts, key=lambda own: min((r.speedup.value for r in own if r.speedup), default=1))
+        for record, *others in zip(middle := ranked[len(ranked) // 2], *attempts, strict=True):
+            for speedup in (other.speedup for other in others):
                 if record.speedup and speedup:
                     record.speedup.low = min(record.speedup.low, speedup.value)
                     record.speedup.high = max(record.speedup.high, speedup.value)
-        return next((attempt for attempt in attempts if any(r.failed for r in attempt)), attempts[-1])
+        return next((attempt for attempt in attempts if any(r.failed for r in attempt)), middle)

@@ -8,14 +8,16 @@ from pathlib import Path
 
 import filelock
 
-from benchkit.errors import Unavailable
+from benchkit.errors import Note, Unavailable
 from benchkit.plugin.types import DeviceInfo
 from benchkit.spec.case import digest
 
 
 def lock_folder() -> Path:
     # Not TMPDIR, which may differ between the users and jobs of one machine.
-    shared = Path("/tmp") if os.access("/tmp", os.W_OK) else Path(tempfile.gettempdir())
+    shared = (
+        Path("/tmp") if os.access("/tmp", os.W_OK) else Path(os.environ.get("PROGRAMDATA") or tempfile.gettempdir())
+    )
     folder = Path(os.environ.get("BENCHKIT_LOCK_DIR") or shared / "benchkit.locks")
     with contextlib.suppress(FileExistsError):
         folder.mkdir(parents=True)
@@ -33,7 +35,7 @@ def exclusive(devices: Iterable[DeviceInfo], say: Callable[[str], None]) -> Iter
                 try:
                     held.enter_context(lock.acquire(timeout=0))
                 except filelock.Timeout:
-                    say(f"waiting for another run that is timing on {name}")
+                    say(Note(f"waiting for another run that is timing on {name}"))
                     held.enter_context(lock.acquire(poll_interval=0.02))
             except OSError as error:
                 raise Unavailable(f"cannot lock {name}: {error}; set BENCHKIT_LOCK_DIR to a shared folder") from None

@@ -9,7 +9,7 @@ from benchkit.engine import shortcuts, stopping
 from benchkit.engine.check import Check
 from benchkit.engine.entrant import Entrant
 from benchkit.engine.lab import Bench
-from benchkit.engine.sampling import Series, sample_in_turn
+from benchkit.engine.sampling import Series, sample_in_turn, warm_up
 from benchkit.plugin.types import Sample
 from benchkit.results import stats
 from benchkit.results.record import Roof, Speedup
@@ -60,11 +60,14 @@ def wants_cold(entrant: Entrant) -> bool:
 
 def measure(entrants: Sequence[Entrant], check: Check) -> None:
     series = {entrant: series_of(entrant, wants_cold(entrant)) for entrant in entrants}
+    warm_up(list(series.values()), check.setting.options.max_time)
     copies: dict[str, tuple[Copy, Series]] = {}
     for entrant in entrants:
-        if str(entrant.contender.seat) not in copies:
+        if entrant.ok and str(entrant.contender.seat) not in copies:
             copy = Copy(entrant, series[entrant].cold)
-            copies[str(entrant.contender.seat)] = copy, series_of(copy, copy.cold)
+            escort = series_of(copy, copy.cold)
+            warm_up([escort], 0)
+            copies[str(entrant.contender.seat)] = copy, escort
     everyone = [*series.values(), *(escort for _, escort in copies.values())]
     sample_in_turn(everyone, check.setting.options.max_time, random.Random())
 
@@ -73,8 +76,7 @@ def measure(entrants: Sequence[Entrant], check: Check) -> None:
         shortcuts.after_timing(check, [e for e in sharing if e.ok], max(series[e].n for e in sharing))
         for entrant in sharing:
             if entrant.ok:
-                usual = statistics.median(series[entrant].host)
-                shortcuts.late_samples(check, entrant, len(sharing) > 1, series[entrant].cold, usual)
+                shortcuts.late_samples(check, entrant, len(sharing) > 1, series[entrant])
 
     passed = {entrant: taken for entrant, taken in series.items() if entrant.ok}
     for entrant, taken in passed.items():
@@ -86,25 +88,26 @@ def measure(entrants: Sequence[Entrant], check: Check) -> None:
 
 
 def record_time(entrant: Entrant, taken: Series) -> None:
-    record, median = entrant.record, stats.median_of(taken.times())
-    record.samples, record.iterations = taken.times(), taken.n
+    record, median = entrant.record, stats.median_of(taken.times(), taken.grain())
+    record.samples, record.iterations, record.grain = taken.times(), taken.n, taken.grain()
     record.median, record.interval = median.value, (median.low, median.high)
     record.clock, record.cache = taken.clock, "cold" if taken.cold else "warm"
     record.metrics = {kind: amount / median.value for kind, amount in entrant.setting.case.amounts.items()}
     entrant.note(*taken.notes)
     if wants_cold(entrant) and not taken.cold:
-        entrant.note("timed warm: the device has no flush, or its clock is too coarse for a single launch")
-    if median.spread > stopping.NOISY:
+        entrant.note("timed warm: the device has no flush, or its clock is too coarse for one launch of the fastest")
+    if median.spread > stopping.NOISY and record.grain > median.spread / 2:
+        entrant.note("coarse: a sample lasts only a few ticks of the device's clock; --cache warm batches past them")
+    elif median.spread > stopping.NOISY:
         entrant.note(f"noisy: the median is not known to {stopping.NOISY:.0%}; try a longer --max-time")
 
 
 def record_roof(entrant: Entrant, taken: Series, copy: Copy, escort: Series) -> None:
-    if copy.record.failed:
-        entrant.note(f"no roof: {copy.record.reason}")
     if not copy.ok or escort.cold != taken.cold:
+        entrant.note(f"no roof: {copy.record.reason or 'the clock is too coarse for one cold copy of this size'}")
         return
-    record, clock = entrant.record, shared_clock(taken, escort)
-    ratio, copy_time = stats.ratio_of(taken.times(clock), escort.times(clock), 0), statistics.median(escort.times())
+    record = entrant.record
+    ratio, copy_time = paired(taken, escort, 0), statistics.median(escort.times())
     record.roof = Roof(kernel=copy.name, time=copy_time, ratio=ratio.value, low=ratio.low, high=ratio.high)
     if copy_time >= LAUNCH_BOUND * copy.floor:
         record.roof_fraction = entrant.setting.case.moved / copy.moved / ratio.value
@@ -119,12 +122,17 @@ def record_roof(entrant: Entrant, taken: Series, copy: Copy, escort: Series) -> 
 def record_speedup(entrant: Entrant, taken: Series, baseline: Entrant, against: Series) -> None:
     clock = shared_clock(taken, against)
     margin = stats.SAME_WORKER if baseline.contender.worker == entrant.contender.worker else stats.OTHER_WORKER
-    ratio = stats.ratio_of(against.times(clock), taken.times(clock), margin)
+    ratio = paired(against, taken, margin)
     entrant.record.speedup = Speedup(baseline=baseline.record.contender, clock=clock, **asdict(ratio))
     if taken.clock != against.clock:
         entrant.note("the speedup is by the host's clock, the only one that both sides have")
     if taken.cold != against.cold:
         entrant.note("the speedup sets a cold cache against a warm one; --cache makes them alike")
+
+
+def paired(above: Series, below: Series, margin: float) -> stats.Estimate:
+    clock = shared_clock(above, below)
+    return stats.ratio_of(above.times(clock), below.times(clock), margin + above.grain(clock) + below.grain(clock))
 
 
 def shared_clock(one: Series, other: Series) -> str:

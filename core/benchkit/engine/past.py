@@ -10,6 +10,7 @@ from benchkit.engine.lab import Lab
 from benchkit.engine.process import Child
 from benchkit.engine.revision import check_out
 from benchkit.plugin.sources import Offer, Source
+from benchkit.results.compare import NEW_SINCE
 
 
 class Past:
@@ -33,7 +34,7 @@ class Past:
             file = source.path or self.files.get(source)
             then = self.revision.relocate(file) if file else None
             if then and not then.exists():
-                self.offers[source] = f"{source.name} is new since {self.revision.name}"
+                self.offers[source] = f"{source.name} {NEW_SINCE} {self.revision.name}"
             else:
                 try:
                     self.offers[source] = self.scout.ask(
@@ -52,7 +53,7 @@ class Past:
         kernels = () if isinstance(offer, str) else offer.kernels
         old = next((k for k in kernels if (k.op, k.backend, k.name) == (kernel.op, kernel.backend, kernel.name)), None)
         if old is None:
-            why = offer if isinstance(offer, str) else f"kernel {kernel.name} is new since {name}"
+            why = offer if isinstance(offer, str) else f"kernel {kernel.name} {NEW_SINCE} {name}"
             return [replace(contender, notes=(*contender.notes, f"nothing to compare with: {why}"))]
         host = self.offer(seat.backend.source)
         backends = () if isinstance(host, str) else host.backends

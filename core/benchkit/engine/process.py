@@ -22,6 +22,7 @@ GONE = object()
 SHARED_MEMORY = Path("/dev/shm")
 # Out of the terminal's process group: Ctrl-C reaches the parent alone, which then tidies up.
 DETACHED: dict[str, Any] = {"creationflags": 0x200} if sys.platform == "win32" else {"start_new_session": True}
+WINDOWS_CRASHES = {0xC0000005: "an access violation", 0xC00000FD: "a stack overflow", 0xC0000409: "an abort"}
 
 
 class Nursery:
@@ -63,7 +64,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=None if nursery.verbose else log,
-                env={**os.environ, **(environment or {})},
+                env={**os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace", **(environment or {})},
                 **DETACHED,
             )
         nursery.children.add(self)
@@ -108,7 +109,7 @@ class Child:
             if reply is GONE:
                 raise self.ended("crashed", self.cause_of_death())
             if isinstance(reply, Fault):
-                raise Fault(reply.status, reply.reason, self.output() + reply.detail)
+                raise Fault(reply.status, reply.reason, self.output() + reply.detail, reply.taints)
         return reply
 
     def cause_of_death(self) -> str:
@@ -117,6 +118,8 @@ class Child:
         code = self.process.returncode
         if code is None:
             return "the process closed its pipe"
+        if code in WINDOWS_CRASHES:
+            return f"the process ended with {WINDOWS_CRASHES[code]}"
         if code >= 0:
             return f"the process exited with status {code}"
         name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"

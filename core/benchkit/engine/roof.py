@@ -13,6 +13,8 @@ from benchkit.plugin.types import Call, Device
 from benchkit.spec.layout import Layout
 
 ROUNDS = 5
+VERIFIED = 4 << 20
+"""A copy is compared with its source over this many bytes, at its end."""
 
 
 class Roof:
@@ -24,7 +26,7 @@ class Roof:
         """The name, bytes moved and launch of the fastest copy that reads half of `nbytes` and writes half."""
         launches, moved = self.prepare(nbytes)
         times: dict[str, list[float]] = {name: [] for name in launches}
-        n = 1 if cold else max(1, min(20, (1 << 22) // moved))
+        n = 1 if cold else max(1, min(20, self.device.max_batch, (1 << 22) // moved))
         for _ in range(ROUNDS):
             for name, launch in launches.items():
                 times[name].append(self.seconds(launch, n, cold))
@@ -55,16 +57,18 @@ class Roof:
         pattern = np.arange(min(size, CHUNK) // 4, dtype=np.uint32) * np.uint32(2654435761) | np.uint32(1)
         for start, stop in chunks(size):
             device.write(src, start, pattern.view(np.uint8)[: stop - start])
-        last = (layout.offset + layout.nbytes - 4) // 256 * 256
+        end = layout.offset + layout.nbytes
+        first = max(layout.offset, end - VERIFIED) // 256 * 256
+        span = -(-(end - first) // 256) * 256
         launches = {}
         for kernel in kernels:
             inputs, outputs = {"src": device.view(src, layout)}, {"dst": device.view(dst, layout)}
             config = {name: values[0] for name, values in kernel.tunables.items()}
             launch = kernel.prepare(Call("Copy", inputs, outputs, {}, config, device, {"src": layout, "dst": layout}))
-            device.write(dst, last, np.zeros(256, np.uint8))
+            device.write(dst, first, np.zeros(span, np.uint8))
             device.run(launch, 1)
-            tail = layout.offset + layout.nbytes - last
-            if device.read(dst, last, 256)[:tail].tobytes() != device.read(src, last, 256)[:tail].tobytes():
+            got, wanted = (device.read(buffer, first, span)[: end - first] for buffer in (dst, src))
+            if not np.array_equal(got, wanted):
                 raise Fault("wrong", f"the copy kernel {kernel.name} does not copy")
             launches[kernel.name] = launch
         return launches, 2 * layout.nbytes

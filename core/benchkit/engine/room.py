@@ -12,6 +12,7 @@ from benchkit.plugin.types import DeviceInfo
 from benchkit.spec.case import Case
 
 SMALL, MAX_AT_ONCE = 32 << 20, 8
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def size(nbytes: float) -> str:
@@ -22,7 +23,9 @@ def size(nbytes: float) -> str:
 def free_memory() -> int:
     free = int(psutil.virtual_memory().available)
     with contextlib.suppress(OSError, ValueError):  # a container's limit
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        usage = dict(line.split() for line in (CGROUP / "memory.stat").read_text().splitlines())
+        held = sum(int(usage.get(kind, 0)) for kind in ("anon", "shmem"))  # the page cache gives way
+        free = min(free, max(0, int((CGROUP / "memory.max").read_text()) - held))
     return free
 
 

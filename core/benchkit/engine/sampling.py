@@ -1,6 +1,7 @@
 """Takes the samples of several contenders in turn. It knows nothing of processes or devices."""
 
 import random
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -37,12 +38,15 @@ class Series:
         sample, seconds = taken
         self.spent += seconds
         self.host.append(max(sample.host, 1e-9) / self.n)
-        # A device cannot have worked for longer than the host waited.
-        credible = sample.device and 0 < sample.device <= 1.05 * sample.host + 2 * self.tick + 1e-5
+        credible = self.believes(sample)
         self.device.append(sample.device / self.n if sample.device and credible else None)
         self.notes |= dict.fromkeys(sample.notes)
         if sample.device and not credible:
             self.notes["the device's clock disagreed with the host's"] = None
+
+    def believes(self, sample: Sample) -> bool:
+        """A device cannot have worked for longer than the host waited."""
+        return 0 < (sample.device or 0) <= 1.05 * sample.host + 2 * self.tick + 1e-5
 
     def restart(self) -> None:
         self.spent, self.host, self.device, self.notes = 0.0, [], [], {}
@@ -56,6 +60,10 @@ class Series:
         if (clock or self.clock) == "host":
             return self.host
         return [device or host for device, host in zip(self.device, self.host, strict=True)]
+
+    def grain(self, clock: str | None = None) -> float:
+        """The share by which the clock's tick can shift the median, however many samples there are."""
+        return 0.5 * self.tick / (self.n * statistics.median(self.times())) * ((clock or self.clock) == "device")
 
     def calibrate(self) -> None:
         self.sample()
@@ -80,12 +88,21 @@ class Series:
                 return
 
 
+def warm_up(rivals: Sequence[Series], max_time: float) -> None:
+    """If one is too quick to be timed cold, none is, or the quick one would gain by its warm cache."""
+    meant_cold = [series for series in rivals if series.cold]
+    for series in rivals:
+        series.calibrate()
+        series.warm_up(max_time)
+        series.calibrate()
+    if not all(series.cold for series in meant_cold):
+        for series in meant_cold:
+            series.cold = False
+            series.calibrate()
+
+
 def sample_in_turn(everyone: Sequence[Series], max_time: float, rng: random.Random) -> None:
-    """Warms up, then samples in shuffled rounds until every median is tight or its time is spent."""
-    for series in everyone:
-        series.calibrate()
-        series.warm_up(0 if series.escort else max_time)
-        series.calibrate()
+    """Samples in shuffled rounds until every median is tight or its time is spent."""
     batched = [series for series in everyone if not series.cold and series.max_batch > 1]
     for series, n in zip(batched, stopping.alike([series.n for series in batched]), strict=True):
         series.n = min(n, series.max_batch)

@@ -149,8 +149,8 @@ class Stage:
 
 def damage(role: str, name: str, layout: Layout, byte: int) -> Fault:
     element = (byte - GUARD) // layout.itemsize
-    if element < 0:
-        return wrong(f"wrote out of bounds: {-element} elements before the start of {role} {name}")
-    if element >= layout.span:
-        return wrong(f"wrote out of bounds: at element {element} of {role} {name}, which has {layout.span}")
-    return wrong(f"altered an input: {name} changed, first at element {element}")
+    if 0 <= element < layout.span:
+        return wrong(f"altered an input: {name} changed, first at element {element}")
+    before = f"{-element} elements before the start of {role} {name}"
+    after = f"at element {element} of {role} {name}, which has {layout.span}"
+    return Fault("wrong", f"wrote out of bounds: {before if element < 0 else after}", taints=True)

@@ -8,7 +8,7 @@ from benchkit.engine import search
 from benchkit.engine.contender import Contender
 from benchkit.engine.options import Options
 from benchkit.results.record import Record, Tuning
-from benchkit.results.stats import ratio_of
+from benchkit.results.stats import SAME_WORKER, ratio_of
 from benchkit.spec.case import Case
 
 FINALISTS, SCREENING_SHARE = 4, 0.1
@@ -64,10 +64,14 @@ def tune(case: Case, contender: Contender, options: Options, trial: Trial) -> li
 def crown(records: Sequence[Record], finalists: Sequence[Record], default: search.Config, space: int) -> None:
     """Among those that tie with the fastest, the default keeps its place."""
     fastest = min(finalists, key=lambda record: record.median or 0, default=None)
-    tied = [r for r in finalists if fastest and ratio_of(r.samples, fastest.samples).low <= 1]
+    tied = [r for r in finalists if fastest and ties(r, fastest)]
     winner = next((record for record in tied if record.config == default), fastest)
     for record in records:
         place = "screened" if record not in finalists else "tied" if record in tied else "finalist"
         record.tuning = Tuning(
             place="winner" if record is winner else place, default=record.config == default, space=space
         )
+
+
+def ties(record: Record, fastest: Record) -> bool:
+    return ratio_of(record.samples, fastest.samples, SAME_WORKER + record.grain + fastest.grain).low <= 1

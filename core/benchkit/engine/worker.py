@@ -4,6 +4,7 @@ import contextlib
 import gc
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from benchkit.engine import device_test
@@ -12,7 +13,7 @@ from benchkit.engine.roof import Roof
 from benchkit.engine.sheets import Sheet
 from benchkit.engine.stage import Stage
 from benchkit.errors import Unsupported
-from benchkit.plugin import loading
+from benchkit.plugin import homes, loading
 from benchkit.plugin.sources import BackendEntry, KernelEntry
 from benchkit.plugin.types import Device, DeviceInfo, Sample
 from benchkit.spec.case import Case
@@ -27,7 +28,6 @@ class Abilities:
 
 @dataclass(frozen=True)
 class Checked:
-    seconds: float
     fingerprint: int
     returned: bool
 
@@ -40,6 +40,7 @@ class Worker:
     def __init__(self) -> None:
         self.launches: dict[int, Any] = {}
         self.returning: set[int] = set()
+        self.scripts: dict[int, Path] = {}
 
     def devices(self, backend: BackendEntry) -> list[DeviceInfo]:
         found = list(loading.backend_of(backend).devices())
@@ -66,6 +67,7 @@ class Worker:
     def clear(self) -> None:
         self.launches.clear()
         self.returning.clear()
+        self.scripts.clear()
         stage = self.__dict__.pop("stage", None)
         if stage and sum(layout.nbytes for layout in stage.layouts.values()) > 1 << 26:
             del stage
@@ -73,6 +75,9 @@ class Worker:
 
     def prepare(self, slot: int, entry: KernelEntry, config: Mapping[str, Any], inputs: Sheet) -> None:
         kernel = loading.kernel_of(entry, self.stage.case.parameters)
+        if entry.source.path and not entry.source.backend:  # a plugin may import its neighbours late
+            self.scripts[slot] = entry.source.path
+            homes.enter(entry.source.path)
         self.stage.load(inputs)
         try:
             self.launches[slot] = kernel.prepare(self.stage.call(config))
@@ -96,6 +101,7 @@ class Worker:
     def run(self, slot: int, n: int, cold: bool) -> Sample:
         if not self.stage.poisoned:  # a worker that took over in mid-trial has no guards around its outputs yet
             self.stage.poison()
+        homes.enter(self.scripts.get(slot))
         if cold:
             self.device.flush()
         gc.disable()
@@ -107,12 +113,12 @@ class Worker:
         finally:
             gc.enable()
 
-    def checked(self, slot: int, inputs: Sheet, outputs: Sheet, poison: bool, cold: bool) -> Checked:
-        """One launch, whose outputs go to the judge. Without poison it finds the outputs as they were left."""
+    def checked(self, slot: int, inputs: Sheet, outputs: Sheet, poison: bool, cold: bool, n: int) -> Checked:
+        """Launches whose outputs go to the judge. Without poison they find the outputs as they were left."""
         self.stage.load(inputs)
         if poison:
             self.stage.poison()
-        sample = self.run(slot, 1, cold)
+        sample = self.run(slot, n, cold)
         try:
             returned = self.stage.name_outputs(sample.value) if slot in self.returning else {}
             fingerprint = self.stage.collect(outputs, returned)
@@ -121,19 +127,19 @@ class Worker:
         for native in returned.values():
             self.device.poison(native)
             self.stage.loaded = None  # it may have been a view of an input
-        return Checked(sample.host, fingerprint, bool(returned))
+        return Checked(fingerprint, bool(returned))
 
     def verify(self) -> None:
         if self.stage.loaded:
             self.stage.verify()
 
-    def new_and_seen(self, slot: int, inputs: Sheet, seed: int, cold: bool) -> tuple[float, float]:
-        """Seconds on values that are new to the kernel, and on the sheet's once it has met them again."""
-        times = []
+    def new_and_seen(self, slot: int, inputs: Sheet, seed: int, cold: bool) -> tuple[Sample, Sample]:
+        """A launch on values that are new to the kernel, and on the sheet's once it has met them again."""
+        samples = []
         for novelty in (seed, None, None):
             self.stage.load_afresh(inputs, novelty)
-            times.append(self.run(slot, 1, cold).host)
-        return times[0], times[2]
+            samples.append(replace(self.run(slot, 1, cold), value=None))
+        return samples[0], samples[2]
 
     def examine(self, slot: int, inputs: Sheet) -> None:
         self.stage.load(inputs)

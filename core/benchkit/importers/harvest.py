@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchkit.errors import BadInput, suggest
+from benchkit.errors import BadInput, Note, suggest
 from benchkit.ops import BUILT_IN
 from benchkit.ops.examples import Written
 from benchkit.ops.resolve import bare
@@ -79,7 +79,7 @@ class Harvest:
             yield f"--top left out {len(self.found) - len(cases):,} cases; those kept are {share:.0%} of calls × bytes"
         if cases:
             ops = listing(Counter(case["op"] for case in cases))
-            yield f"made {len(cases):,} case{'s' * (len(cases) > 1)} from {self.used:,} found: {ops}"
+            yield Note(f"made {len(cases):,} case{'s' * (len(cases) > 1)} from {self.used:,} found: {ops}")
 
     def require_matches(self) -> None:
         faults = Faults()

@@ -7,7 +7,6 @@ from typing import Any
 
 from benchkit.ops import BUILT_IN
 from benchkit.ops.resolve import op_name
-from benchkit.spec.case import Given
 from benchkit.spec.faults import Faults
 from benchkit.spec.load import cases_of
 
@@ -28,8 +27,7 @@ def merged(specs: Iterable[tuple[Any, str, Path]], folder: Path, op: str | None,
                 entry = {"name": written["name"], "op": op_name(case, op, BUILT_IN)}
                 entry |= {key: value for key, value in written.items() if key != "op"}
                 faults.require(cases.setdefault(entry["name"], entry) == entry, f"{case.place}: name: used twice")
-            sources = [*case.values.values(), *(asked.given for asked in case.asked.values())]
-            if home.resolve() != folder.resolve() and any(isinstance(s, Given) and s.file for s in sources):
+            if home.resolve() != folder.resolve() and case.stored:
                 faults.warnings.append(f"{case.place}: copy its .npy files to {folder}")
         for key, value in content.items():
             if key not in ("op", "cases") and head.setdefault(key, value) != value:

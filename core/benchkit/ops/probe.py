@@ -24,10 +24,10 @@ class Pattern:
         return cls(((np.array(scale, np.float32), np.array(offset, np.float32)),))
 
 
-def between(rng: np.random.Generator, shape: tuple[int, ...], spread: float = 1.0) -> tuple[Array, Array]:
+def between(rng: np.random.Generator, shape: tuple[int, ...]) -> tuple[Array, Array]:
     """A layer that gives each group its own scale and mean."""
     scale = 2 ** rng.uniform(-2, 1, shape)
-    return scale.astype(np.float32), (scale * spread * rng.standard_normal(shape).clip(-2, 2)).astype(np.float32)
+    return scale.astype(np.float32), (scale * rng.standard_normal(shape).clip(-2, 2)).astype(np.float32)
 
 
 def along(rng: np.random.Generator, shape: tuple[int, ...], spikes: bool = True) -> tuple[Array, Array]:

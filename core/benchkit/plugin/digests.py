@@ -3,17 +3,31 @@
 import hashlib
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 SUFFIXES = {".py", ".wgsl", ".cu", ".cuh", ".h", ".hpp", ".cl", ".metal", ".glsl", ".toml"}
-IMPORT = re.compile(r"^\s*(?:from\s+([\w.]+)\s+import|import\s+([\w., ]+))", re.MULTILINE)
+IMPORT = re.compile(r"^\s*(?:from\s+([\w.]+)\s+)?import\s+(\([^)]*\)|[\w., ]+|\*)", re.MULTILINE)
 QUOTED = re.compile(r"""["']([\w./ -]{1,200})["']""")
+
+
+def text_of(path: Path) -> str:
+    raw = path.read_bytes()
+    return raw.decode("utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", errors="replace")
+
+
+def imports_in(text: str) -> Iterator[str]:
+    """Every dotted name that may be a module. What `from` takes out of a package may be one too."""
+    for package, names in IMPORT.findall(text):
+        if package := package.strip("."):
+            yield package
+        yield from (f"{package}.{name}".lstrip(".") for name in re.findall(r"\w[\w.]*", names))
 
 
 def imported_from_elsewhere(name: str) -> list[Path]:
     """A user's own module that this process has imported, from wherever their `sys.path` led."""
     file, top = getattr(sys.modules.get(name), "__file__", None), name.partition(".")[0]
-    if not isinstance(file, str) or top.startswith("benchkit") or top in sys.stdlib_module_names:
+    if not isinstance(file, str) or top == "benchkit" or top in sys.stdlib_module_names:
         return []
     theirs = file.endswith(".py") and not {"site-packages", "dist-packages"} & set(Path(file).parts)
     return [Path(file).resolve()] * theirs
@@ -22,7 +36,7 @@ def imported_from_elsewhere(name: str) -> list[Path]:
 def source_files(file: Path) -> list[Path]:
     """A whole package; or one file, with the neighbours that it imports or names, and theirs in turn."""
     found: dict[Path, None] = {}
-    waiting = [file]
+    waiting, home = [file], file.parent
     while waiting:
         path = waiting.pop()
         if path in found or not path.is_file():
@@ -30,11 +44,14 @@ def source_files(file: Path) -> list[Path]:
         found[path] = None
         if path.name == "__init__.py":
             waiting += (p for p in path.parent.rglob("*") if p.suffix in SUFFIXES)
-        text = path.read_text(errors="replace")
-        for dotted in (word for pair in IMPORT.findall(text) for word in re.findall(r"\w[\w.]*", " ".join(pair))):
-            base = file.parent / dotted.replace(".", "/")
-            waiting += [Path(f"{base}.py"), base / "__init__.py", file.parent / dotted.split(".")[0] / "__init__.py"]
+        text = text_of(path)
+        for dotted in imports_in(text) if path.suffix == ".py" else ():
+            for folder in {home, path.parent}:
+                base = folder / dotted.replace(".", "/")
+                waiting += [Path(f"{base}.py"), base / "__init__.py", folder / dotted.split(".")[0] / "__init__.py"]
             waiting += imported_from_elsewhere(dotted)
+            if file.name == "__init__.py" and dotted.startswith("benchkit_"):  # code that plugins share
+                waiting.append(home.parent / dotted.split(".")[0] / "__init__.py")
         if file.name != "__init__.py":
             quoted = QUOTED.findall(text)
             folders = [path.parent, *(path.parent / name for name in quoted if name.isidentifier())]
@@ -45,8 +62,8 @@ def source_files(file: Path) -> list[Path]:
 
 
 def imported_libraries(file: Path) -> set[str]:
-    texts = (path.read_text(errors="replace") for path in source_files(file) if path.suffix == ".py")
-    return {word for text in texts for pair in IMPORT.findall(text) for word in re.findall(r"\w+", " ".join(pair))}
+    texts = (text_of(path) for path in source_files(file) if path.suffix == ".py")
+    return {dotted.partition(".")[0] for text in texts for dotted in imports_in(text)}
 
 
 def source_digest(file: Path) -> str:

@@ -17,7 +17,7 @@ import pluggy
 from benchkit.errors import BadInput
 from benchkit.ops.base import Op
 from benchkit.ops.resolve import bare
-from benchkit.plugin import functions, hooks
+from benchkit.plugin import functions, homes, hooks
 from benchkit.plugin.digests import imported_libraries, source_digest, source_files
 from benchkit.plugin.sources import BackendEntry, KernelEntry, Offer, Source
 from benchkit.plugin.types import Backend, Kernel
@@ -36,14 +36,13 @@ class Plugin:
 
 @cache
 def import_file(path: Path) -> ModuleType:
-    """Imports a user's file under a name of its own. Its neighbours can be imported, as a script's can."""
+    """Imports a user's file under a name of its own."""
     name = f"benchkit_file_{digest(str(path))}"
     loader = importlib.machinery.SourceFileLoader(name, str(path))
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec is not None
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    if (home := str(path.parents[path.name == "__init__.py"])) not in sys.path:
-        sys.path.append(home)
+    homes.enter(path)
     # Cached bytecode is keyed by size and whole seconds, so it would hide a quick edit.
     sys.dont_write_bytecode, before = True, sys.dont_write_bytecode
     try:

@@ -34,7 +34,16 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 def labeller(records: Sequence[Record]) -> Callable[[Record], str]:
     """Names a contender, and its device too where its backend ran on several."""
     devices = Counter(backend for backend, _ in {(r.backend, r.device.name) for r in records})
-    return lambda r: r.contender + (f" on {r.device.name}" if devices[r.backend] > 1 else "")
+    # Cards of one model count as one on a cluster, unless they met in a trial.
+    seats = Counter(key[:3] for key in {(r.backend, r.device.name, r.trial, r.device.id) for r in records})
+    twins = {key[:2] for key, count in seats.items() if count > 1}
+
+    def label(r: Record) -> str:
+        if (r.backend, r.device.name) in twins:
+            return f"{r.contender} on {r.device.name} ({r.device.id})"
+        return r.contender + (f" on {r.device.name}" if devices[r.backend] > 1 else "")
+
+    return label
 
 
 def status(record: Record) -> Line:
@@ -145,7 +154,9 @@ def by_model(records: Sequence[Record]) -> Page:
             for model, calls in record.calls.items():
                 totals[model][label(record)] += calls * (record.median or 0)
     baselines = {record.baseline for record in records}
-    baseline = next((label(record) for record in records if record.contender in baselines), None)
+    baseline = next(
+        (label(record) for record in records if record.contender in baselines and not record.baseline), None
+    )
     grid = Grid(["model, weighted by its calls", "kernel", ">time", ">saved"])
     for model in sorted(totals, key=lambda model: -max(totals[model].values()))[:MAX_MODELS]:
         for index, (name, total) in enumerate(totals[model].items()):

@@ -16,6 +16,8 @@ DEFAULT_THRESHOLD = 0.10
 BETWEEN_RUNS, UNCORRECTED = 0.05, 0.25
 # Past this, a kernel and a copy that slowed together may share a cause, such as a driver.
 MOST_DRIFT = math.log(1.6)
+NEW_SINCE = "is new since"
+"""In the note of a kernel that the other revision lacks."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,16 @@ class Comparison:
     added: list[Record] = field(default_factory=list)
     unpaired: list[Record] = field(default_factory=list)
     """Timed, but their baseline was not."""
+    mode_changed: bool = False
+    """Some kernel did the same work, and was timed by another clock or with another cache."""
     warnings: dict[str, None] = field(default_factory=dict)
 
     def count(self, verdict: Verdict) -> int:
         return sum(row.verdict == verdict for row in self.rows)
 
     def trips(self, strict: bool) -> bool:
-        return bool(self.broken or self.count("slower") or (strict and (self.count("inconclusive") or self.unpaired)))
+        unknown = self.count("inconclusive") or self.unpaired or self.mode_changed
+        return bool(self.broken or self.count("slower") or (strict and unknown))
 
 
 def decide(ratios: Sequence[Estimate], threshold: float, margin: float, cases: int) -> Verdict:
@@ -57,10 +62,10 @@ def decide(ratios: Sequence[Estimate], threshold: float, margin: float, cases: i
     widen = NormalDist().inv_cdf(1 - 0.025 / cases) / NormalDist().inv_cdf(0.975)
     limit = math.log1p(threshold)
     for sign, verdict in ((1, "slower"), (-1, "faster")):
-        if all(sign * math.log(r.value) > max(limit, widen * r.spread + margin) for r in ratios):
+        if all(sign * math.log(r.value) > max(limit, widen * r.reach(-sign) + margin) for r in ratios):
             return verdict  # type: ignore[return-value]
     changes, best = [math.log(ratio.value) for ratio in ratios], ratios[-1]
-    bounded = any(change + r.spread <= limit and r.spread <= limit for change, r in zip(changes, ratios, strict=True))
+    bounded = any(change + r.reach(1) <= limit and r.spread <= limit for change, r in zip(changes, ratios, strict=True))
     plausible = abs(changes[-1]) <= limit and best.spread <= 2 * limit and abs(changes[0]) <= max(limit, MOST_DRIFT)
     return "same" if bounded and plausible else "inconclusive"
 
@@ -117,6 +122,8 @@ def between_runs(old: Sequence[Record], new: Sequence[Record], threshold: float)
             (result.broken if before.status == "ok" else result.fixed).append(after)
         elif before.median and after.median and (before.clock, before.cache) != (after.clock, after.cache):
             result.changed.append(after)
+            result.mode_changed = True
+            result.warnings["a change of clock or cache can hide a slowdown; --cache warm keeps runs alike"] = None
         elif before.median and after.median:
             timed.append((before, after))
         if before.tolerance != after.tolerance:
@@ -153,4 +160,4 @@ def within_run(records: Sequence[Record], threshold: float) -> Comparison:
 
 
 def is_new(record: Record) -> bool:
-    return any(" is new since " in note for note in record.notes)
+    return any(f" {NEW_SINCE} " in note for note in record.notes)

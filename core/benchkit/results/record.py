@@ -101,6 +101,8 @@ class Record(Model):
     samples: list[float] = Field([], exclude=True, repr=False)
     """Seconds per launch. A file keeps them, and `iterations`, beside the record in `stats`."""
     iterations: int = Field(1, exclude=True)
+    grain: float = Field(0.0, exclude=True, repr=False)
+    """The part of the interval's half-width that is due to the clock's tick. No file keeps it."""
     stats: dict[str, Any] = Field({}, exclude=True, repr=False)
     """pytest-benchmark's statistics, if the record was read from a file."""
 

@@ -26,6 +26,10 @@ class Estimate:
         """Half the interval's width, as a share of the value."""
         return math.log(self.high / self.low) / 2
 
+    def reach(self, sign: int) -> float:
+        """Like `spread`, for the upper or the lower side alone."""
+        return math.log(self.high / self.value if sign > 0 else self.value / self.low)
+
 
 def median_of(values: Sequence[float], margin: float = 0.0) -> Estimate:
     logs = np.log(values)

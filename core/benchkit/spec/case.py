@@ -122,7 +122,14 @@ class Case:
         return {**{name: self.inputs[name] for name in self.mutates}, **self.outputs}
 
     @property
+    def stored(self) -> list[Given]:
+        """The values that are kept in `.npy` files."""
+        sources = [*self.values.values(), *(asked.given for asked in self.asked.values())]
+        return [source for source in sources if isinstance(source, Given) and source.file]
+
+    @property
     def digest(self) -> str:
         """Equal for cases that do the same work on the same bits. Stored history depends on it."""
         inputs = {n: [t.dtype, t.shape, t.strides, self.values[n].identity] for n, t in self.inputs.items()}
-        return digest([self.op, self.attrs, inputs, sorted(self.outputs), self.arguments, self.definition])
+        outputs = {name: layout.dtype for name, layout in self.outputs.items()}
+        return digest([self.op, self.attrs, inputs, outputs, self.arguments, self.definition])

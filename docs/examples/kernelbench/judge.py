@@ -45,7 +45,9 @@ def judge(problem, solutions):
     models = [(problem, "Model"), *((solution, "ModelNew") for solution in solutions)]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for number, (file, name) in enumerate(models):
-            Path(f"model{number}.py").write_text(ADAPTER.format(problem=str(problem), file=str(file), name=name))
+            Path(f"model{number}.py").write_text(
+                ADAPTER.format(problem=str(problem), file=str(file), name=name), "utf-8"
+            )
         kernels = [f"model{number}.py:forward" for number in range(len(models))]
         spec = {"cases": [{"name": problem.stem, "op": problem.stem, "inputs": inputs}]}
         options = {"reference": kernels[0], "baseline": f"torch/{kernels[0]}"}

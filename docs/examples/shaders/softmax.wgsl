@@ -7,6 +7,7 @@
 // requires = [
 //   "dtypes.input == 'float32'",
 //   "attrs.axis == -1 || attrs.axis == rank(shapes.input) - 1",
+//   "1024 % WORKGROUP_SIZE == 0",  # the tree below halves it
 // ]
 // tunables = { WORKGROUP_SIZE = [64, 256] }
 // values = { count = "numel(shapes.input)", columns = "shapes.input[-1]", rows = "count // max(columns, 1)" }
@@ -34,7 +35,7 @@ override WORKGROUP_SIZE: u32;
 @group(0) @binding(2) var<storage, read_write> stats: array<vec2f>;
 @group(1) @binding(0) var<uniform> sizes: Sizes;
 
-var<workgroup> parts: array<vec2f, 256>;
+var<workgroup> parts: array<vec2f, WORKGROUP_SIZE>;
 
 // A pair is a largest value, and a sum of exponentials taken from it.
 fn merge(a: vec2f, b: vec2f) -> vec2f {

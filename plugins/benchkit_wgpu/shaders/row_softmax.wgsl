@@ -14,7 +14,8 @@ fn both(pair: vec2f) -> vec2f {
 }
 
 fn rescaled(part: Summary, top: vec2f) -> vec2f {
-    return part.zw * exp2((part.xy - top) * LOG2_E);
+    // An empty part's top is so low that the product would overflow, which WGSL leaves undefined.
+    return part.zw * exp2(max(part.xy - top, vec2(-200.0)) * LOG2_E);
 }
 
 fn powers(v: Eight, top: vec2f) -> Eight {

@@ -88,3 +88,11 @@ def test_a_gate_whose_old_side_does_not_load_is_no_pass(repository):
 def test_a_revision_that_a_shallow_clone_lacks(repository):
     repository.write(".git/shallow", git(repository, "rev-parse", "HEAD"))
     repository(*RUN, "--plugin", "src/mine.py", "--against", "HEAD~1").refused("HEAD~1", "git fetch", "fetch-depth")
+
+
+def test_a_known_failure_does_not_trip_the_gate(repository):
+    repository.write("s.json", spec(add_case(), add_case("odd", [7])))
+    repository.write("src/mine.py", KERNEL.replace("    return lambda", "    assert a.size != 7\n    return lambda"))
+    repository.results(*RUN, "--plugin", "src/mine.py", *GATE, code=1)
+    known = ["--known-failures", repository.write("known.md", repository("failures", "results.json").out)]
+    assert repository(*RUN, "--plugin", "src/mine.py", *GATE, *known).code == 0

@@ -44,9 +44,21 @@ def test_unlike_clocks_are_compared_by_the_host_s(scripted):
     assert (gpu.clock, gpu.speedup.clock, gpu.speedup.value) == ("device", "host", pytest.approx(1 / 1.5, rel=0.01))
 
 
-def test_a_kernel_that_works_once_in_a_batch_is_wrong(scripted):
-    (record,) = scripted.run(spec(add_case(shape=[20_000])), kernels=["bursts"]).records
-    assert record.status == "wrong" and "skips work within a batch" in record.reason
+@pytest.mark.parametrize(("kernel", "backend", "reason"), [
+    ("bursts", "scripted:cpu", "skips work within a batch"),
+    ("bursts", "scripted:far", "skips work within a batch"),
+    ("remembers", "scripted:far", "caches answers"),
+    ("races", "scripted:cpu", "on some launches only"),
+])  # fmt: skip
+def test_faults_that_show_only_while_timing(scripted, kernel, backend, reason):
+    (record,) = scripted.run(spec(add_case(shape=[20_000])), kernels=[kernel], backends=[backend], cache="warm").records
+    assert (record.status, record.median) == ("wrong", None) and reason in record.reason
+
+
+def test_a_coarse_clock_widens_the_interval_and_may_cost_the_roof(scripted):
+    (record,) = scripted.run(spec(add_case(shape=[150_000])), kernels=["slow"], backends=["scripted:coarse"]).records
+    assert record.cache == "cold" and record.interval[1] - record.interval[0] >= 65e-6
+    assert record.roof is None and [note[:7] for note in record.notes] == ["no roof"]
 
 
 def test_suspicious_results_say_so(scripted):

@@ -8,7 +8,7 @@ import pytest
 
 from benchkit import Sample
 from benchkit.engine import stopping
-from benchkit.engine.sampling import Series, sample_in_turn
+from benchkit.engine.sampling import Series, sample_in_turn, warm_up
 from benchkit.results.stats import median_of, ratio_of
 
 
@@ -33,6 +33,7 @@ class Machine:
 
     def sample(self, *times, max_time=0.5, **more):
         everyone = [self.series(seconds, **more) for seconds in times]
+        warm_up(everyone, max_time)
         sample_in_turn(everyone, max_time, self.rng)
         return everyone
 
@@ -90,3 +91,16 @@ def test_rounds_are_shuffled():
 
 def test_similar_batches_become_equal():
     assert stopping.alike([1, 2, 9, 10, 100]) == [2, 2, 10, 10, 100]
+
+
+@pytest.mark.parametrize("ticks", [10.6, 11.4, 12.5, 20.45])
+def test_a_cold_median_s_interval_allows_for_the_clock_s_tick(ticks):
+    (series,) = Machine(0, jitter=0.001, tick=1e-6).sample(ticks * 1e-6, cold=True, max_time=0.01)
+    median = median_of(series.times(), series.grain())
+    assert series.cold and median.value != pytest.approx(ticks * 1e-6, rel=0.02)
+    assert median.low <= ticks * 1e-6 <= median.high
+
+
+def test_rivals_share_one_cache_mode():
+    assert [s.cold for s in Machine(0, tick=1e-6).sample(5e-6, 50e-6, cold=True, max_time=0.01)] == [False, False]
+    assert [s.cold for s in Machine(0, tick=1e-6).sample(20e-6, 50e-6, cold=True, max_time=0.01)] == [True, True]

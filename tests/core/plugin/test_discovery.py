@@ -39,3 +39,22 @@ def test_a_kernel_that_could_never_run_is_pointed_out(cli):
     plugin = cli.write("k.py", f"{HOOK}(): return [benchkit.Kernel('add', 'numpy', 'typo', print)]")
     words = [cli.write("s.json", spec(add_case())), "--backend", "numpy", "--plugin", plugin, "--kernel", "typo"]
     cli("check", *words).refused("unknown op 'add'; did you mean 'Add'", "no chosen case")
+
+
+HELPED = f"""{HOOK}():
+    from helpers.sign import SIGN
+    def prepare(call):
+        def launch():
+            import late
+            call.outputs["C"][...] = SIGN * late.SIGN * (call.inputs["A"] + call.inputs["B"])
+        return launch
+    return [benchkit.Kernel("Add", "numpy", f"k{{SIGN}}", prepare)]
+"""
+
+
+def test_plugins_in_two_folders_keep_their_own_helpers_of_one_name(cli):
+    words = ["check", cli.write("s.json", spec(add_case())), "--backend", "numpy", "--kernel", "k1", "--kernel", "k-1"]
+    for folder, sign in (("a", 1), ("b", -1)):
+        cli.write(f"{folder}/helpers/sign.py", f"SIGN = {sign}"), cli.write(f"{folder}/late.py", f"SIGN = {sign}")
+        words += ["--plugin", cli.write(f"{folder}/k.py", HELPED)]
+    assert [record.status for record in cli.results(*words).records] == ["ok", "ok"]

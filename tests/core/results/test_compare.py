@@ -1,6 +1,6 @@
 import pytest
 
-from benchkit.results.compare import between_runs
+from benchkit.results.compare import between_runs, within_run
 from kit import timed, untimed
 
 
@@ -55,3 +55,13 @@ def test_devices_never_mix_and_a_new_driver_is_a_warning():
     updated.device.driver = "2"
     found = between_runs([timed()], [updated], 0.1)
     assert len(found.rows) == 1 and "from 1 to 2" in next(iter(found.warnings))
+
+
+def test_a_change_of_cache_mode_fails_the_strict_gate():
+    found = between_runs([timed(cache="warm"), timed("other")], [timed(seconds=1), timed("other")], 0.1)
+    assert found.trips(strict=True) and not found.trips(strict=False) and "can hide a slowdown" in str(found.warnings)
+
+
+def test_doubt_about_how_much_slower_does_not_hide_that_it_is_slower():
+    record = timed(speedup={"baseline": "b/old", "value": 0.8, "low": 0.3, "high": 0.82})
+    assert [row.verdict for row in within_run([record], 0.1).rows] == ["slower"]

@@ -18,11 +18,6 @@ def portable(path: Path) -> str:
     return "/".join(path.resolve().parts[1:])
 
 
-def given_in(case: Case) -> list[Given]:
-    sources = [*case.values.values(), *(asked.given for asked in case.asked.values())]
-    return [source for source in sources if isinstance(source, Given) and source.file]
-
-
 @dataclass(frozen=True)
 class Parcel:
     options: Options
@@ -42,7 +37,7 @@ class Parcel:
         paths |= {file for offer in lab.catalog.offers for file in offer.files}
         files = {portable(path): path.read_bytes() for path in paths}
         # Values go by their digest, which a case holds on any system.
-        arrays = {given.identity: given.file for case in cases for given in given_in(case) if given.file}
+        arrays = {given.identity: given.file for case in cases for given in case.stored if given.file}
         files |= {f"{identity}.npy": path.read_bytes() for identity, path in arrays.items()}
         if options.tuned and winners.path_in(options.storage).exists():
             files[winners.path_in(Path()).as_posix()] = winners.path_in(options.storage).read_bytes()
@@ -64,7 +59,7 @@ class Parcel:
 
 def arrived(case: Case, folder: Path) -> Case:
     """The case with its `.npy` files where `unpack` put them."""
-    moved = {given: replace(given, file=folder / f"{given.identity}.npy") for given in given_in(case)}
+    moved = {given: replace(given, file=folder / f"{given.identity}.npy") for given in case.stored}
     if not moved:
         return case
     values = {
