@@ -10,7 +10,19 @@ import triton
 import benchkit
 from benchkit_torch.device import TorchDevice
 from benchkit_triton import copies
-from benchkit_triton.launch import Withheld
+
+
+class Withheld(torch.Tensor):  # type: ignore[misc]
+    """A bfloat16 tensor in the interpreter, which would make a right kernel look wrong. Any use declines the case.
+
+    Only `bind` takes the real one out, since the kernels that it launches convert through integers.
+    """
+
+    withheld: torch.Tensor
+
+    @classmethod
+    def __torch_function__(cls, *_: Any, **__: Any) -> Any:
+        raise benchkit.Unsupported("Triton's interpreter computes bfloat16 wrongly; check this case on a GPU")
 
 
 class TritonDevice(TorchDevice):
@@ -23,7 +35,11 @@ class TritonDevice(TorchDevice):
 
     def view(self, buffer: Any, layout: benchkit.Layout) -> Any:
         tensor = super().view(buffer, layout)
-        return Withheld(tensor) if self.interpreted and layout.dtype == "bfloat16" else tensor
+        if not self.interpreted or layout.dtype != "bfloat16":
+            return tensor
+        stand_in = tensor.as_subclass(Withheld)
+        stand_in.withheld = tensor
+        return stand_in
 
     def run(self, launch: Callable[[], Any], n: int) -> benchkit.Sample:
         with np.errstate(all="ignore"):  # the interpreter computes in NumPy, which would warn of masked lanes

@@ -43,19 +43,6 @@ class Plan:
         return self.workgroup_size // warp_size
 
 
-@dataclass(frozen=True)
-class Withheld:
-    """A bfloat16 tensor in the interpreter, which would make a right kernel look wrong. Any use declines the case.
-
-    Only `bind` takes the tensor out, since the kernels that it launches convert through integers.
-    """
-
-    tensor: Any
-
-    def __getattr__(self, name: str) -> Any:
-        raise benchkit.Unsupported("Triton's interpreter computes bfloat16 wrongly; check this case on a GPU")
-
-
 Planner = Callable[[benchkit.Call], Plan]
 """It reads a call's layouts, attributes and config, and the names of its tensors, but never the device."""
 
@@ -84,7 +71,7 @@ def bind(plan: Plan, tensors: Mapping[str, Any], device: Any) -> Callable[[], No
     import torch
 
     scratch = {name: torch.empty(n, dtype=torch.float32, device=device.where) for name, n in plan.scratch.items()}
-    given = {name: t.tensor if isinstance(t, Withheld) else t for name, t in tensors.items()}
+    given = {name: getattr(t, "withheld", t) for name, t in tensors.items()}
     named, warps, calls = given | scratch, plan.warps(device.warp_size), []
     for step in plan.steps:
         # ROCm counts a grid's threads in 32 bits, which is stricter than CUDA's limit on blocks.

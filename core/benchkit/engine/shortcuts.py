@@ -12,7 +12,7 @@ from benchkit.engine.lab import START_LIMIT
 from benchkit.engine.sampling import Series
 from benchkit.results.stats import SAME_WORKER, ratio_of
 
-MAX_REPEATS, LEAST_REPEATS, LEAST_SECONDS = 200, 8, 0.3
+MAX_REPEATS, LEAST_REPEATS, FEWEST_REPEATS, LEAST_SECONDS = 200, 8, 2, 0.3
 NOVELTY_ROUNDS, SUSPECT, BLATANT, CLOCK_SLACK = 15, 1.25, 3.0, 2e-6
 # On fewer elements a processor learns the branches of repeated values, which is no fault of the kernel's.
 LEARNABLE = 1 << 17
@@ -33,16 +33,18 @@ def repeat(check: Check, entrant: Entrant, right: int, batch: int) -> None:
 
     Bits that the judge has passed once need no second look.
     """
-    start, passed, probe = time.monotonic(), {right}, check.setting.probe
-    for count in range(1, MAX_REPEATS + 1):
-        if not (checked := check.launch(entrant, probe, poison=True, n=batch if count == 1 else 1)):
+    spent, passed, probe = 0.0, {right}, check.setting.probe
+    for count in range(MAX_REPEATS + 1):
+        start = time.monotonic()
+        if not (checked := check.launch(entrant, probe, poison=True, n=1 if count else batch)):
             return
         if checked.fingerprint not in passed and (verdict := check.verdict(entrant, probe)).kind:
             entrant.fail(Fault("wrong", f"{verdict.kind} on some launches only: {verdict.where}"))
             return
         passed.add(checked.fingerprint)
-        spent = time.monotonic() - start
-        if spent > check.setting.options.max_time / 4 and (count >= LEAST_REPEATS or spent > LEAST_SECONDS):
+        spent += time.monotonic() - start if count else 0  # a long batch must not use up the lone launches' time
+        least = FEWEST_REPEATS if spent > LEAST_SECONDS else LEAST_REPEATS
+        if spent > check.setting.options.max_time / 4 and count >= least:
             return
 
 

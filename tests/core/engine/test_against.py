@@ -94,5 +94,5 @@ def test_a_known_failure_does_not_trip_the_gate(repository):
     repository.write("s.json", spec(add_case(), add_case("odd", [7])))
     repository.write("src/mine.py", KERNEL.replace("    return lambda", "    assert a.size != 7\n    return lambda"))
     repository.results(*RUN, "--plugin", "src/mine.py", *GATE, code=1)
-    known = ["--known-failures", repository.write("known.md", repository("failures", "results.json").out)]
-    assert repository(*RUN, "--plugin", "src/mine.py", *GATE, *known).code == 0
+    assert repository("failures", "results.json", "-o", "known.md").code == 0
+    assert repository(*RUN, "--plugin", "src/mine.py", *GATE, "--known-failures", "known.md").code == 0
