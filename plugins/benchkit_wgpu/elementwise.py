@@ -50,12 +50,17 @@ def attempt(call: benchkit.Call) -> list[Dispatch] | None:
     names = list(call.inputs)
     slots = [names[0], names[-1], out]  # a lone input stands in for the second
     reads = [access(axes.shape[-1], axes.strides[name], axes.strides[out]) for name in slots[:2]]
+    packed = [
+        read == Access.GATHER and axes.strides[name][-1] == 1 and views[name].layout.itemsize == 2
+        for name, read in zip(slots, reads, strict=False)
+    ]
     form = {
         "FUNCTION": FUNCTIONS[call.op, call.attrs.get("approximate")],
         "RANK": len(axes.shape),
         "BAND": min(band(axes), workgroup_size),
         "LONG_RUNS": Access.GATHER in reads and len(axes.shape) > 1 and axes.shape[-1] >= 8,
         **{f"{slot}_ACCESS": int(read) for slot, read in zip("AB", reads, strict=True)},
+        **{f"{slot}_PACKED": value for slot, value in zip("AB", packed, strict=True)},
         **{f"{slot}_DTYPE": DTYPES[views[name].dtype] for slot, name in zip("ABC", slots, strict=True)},
     }
     source, launch = shader("elements", "strides", "operands", "gelu", "elementwise"), []

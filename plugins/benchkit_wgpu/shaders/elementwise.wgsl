@@ -18,6 +18,8 @@ override BAND: u32;  // runs of the output that adjacent threads take in turn, w
 override RAGGED: bool;  // the last Eight is not whole
 override A_ACCESS: u32;
 override B_ACCESS: u32;
+override A_PACKED: bool;  // 16-bit neighbours are adjacent, so five words hold an Eight that lies in one run
+override B_PACKED: bool;
 override A_DTYPE: u32;
 override B_DTYPE: u32;
 override C_DTYPE: u32;
@@ -48,10 +50,14 @@ fn locate(operand: u32, dtype: u32, access: u32, i: u32) -> Reads {
         high = head + HIGH * stride(operand, 0u);
     } else if LONG_RUNS {
         let pace = stride(operand, 0u);
-        let left = length_of(0u) - i % length_of(0u);
-        let next = start + offset(operand, i + left, 0u, RANK) - left * pace;
-        low = select(vec4(next), vec4(head), LOW < vec4(left)) + LOW * pace;
-        high = select(vec4(next), vec4(head), HIGH < vec4(left)) + HIGH * pace;
+        let left = (i / length_of(0u) + 1u) * length_of(0u) - i;  // the same division as for `head`
+        low = head + LOW * pace;
+        high = head + HIGH * pace;
+        if left < 8u {
+            let jump = start + offset(operand, i + left, 0u, RANK) - left * pace - head;
+            low += select(vec4(jump), vec4u(), LOW < vec4(left));
+            high += select(vec4(jump), vec4u(), HIGH < vec4(left));
+        }
     } else {
         low = start + offsets(operand, i + LOW, 0u, RANK);
         high = start + offsets(operand, i + HIGH, 0u, RANK);
@@ -63,14 +69,32 @@ fn locate(operand: u32, dtype: u32, access: u32, i: u32) -> Reads {
     return reads_of(dtype, access, vec4(head, low.yzw), high);
 }
 
+// Whether lanes 1, 3 and 5 each share a word with a neighbour.
+fn all_shared(r: Reads) -> bool {
+    let between = vec3(r.low.yw, r.high.y);
+    return all((between == vec3(r.low.xz, r.high.x)) | (between == vec3(r.low.z, r.high.xz)));
+}
+
+// Their words if so, given those of lanes 0, 2, 4 and 6.
+fn shared_words(r: Reads, evens: vec4u) -> vec3u {
+    return select(evens.yzw, evens.xyz, vec3(r.low.yw, r.high.y) == vec3(r.low.xz, r.high.x));
+}
+
+fn decode_alternate(r: Reads, evens: vec4u, odds: vec4u) -> Eight {
+    return decode(r, vec4(evens.x, odds.x, evens.y, odds.y), vec4(evens.z, odds.z, evens.w, odds.w));
+}
+
 fn load_a(i: u32) -> Eight {
     let r = locate(A, A_DTYPE, A_ACCESS, i);
     if A_ACCESS <= WIDE {
         return decode_vectors(r, a[r.vectors.x], a[r.vectors.y]);
     }
-    let low = vec4(a_words[r.low.x], a_words[r.low.y], a_words[r.low.z], a_words[r.low.w]);
-    let high = vec4(a_words[r.high.x], a_words[r.high.y], a_words[r.high.z], a_words[r.high.w]);
-    return decode(r, low, high);
+    let evens = vec4(a_words[r.low.x], a_words[r.low.z], a_words[r.high.x], a_words[r.high.z]);
+    var between = shared_words(r, evens);
+    if !(A_PACKED && all_shared(r)) {
+        between = vec3(a_words[r.low.y], a_words[r.low.w], a_words[r.high.y]);
+    }
+    return decode_alternate(r, evens, vec4(between, a_words[r.high.w]));
 }
 
 fn load_b(i: u32) -> Eight {
@@ -78,9 +102,12 @@ fn load_b(i: u32) -> Eight {
     if B_ACCESS <= WIDE {
         return decode_vectors(r, b[r.vectors.x], b[r.vectors.y]);
     }
-    let low = vec4(b_words[r.low.x], b_words[r.low.y], b_words[r.low.z], b_words[r.low.w]);
-    let high = vec4(b_words[r.high.x], b_words[r.high.y], b_words[r.high.z], b_words[r.high.w]);
-    return decode(r, low, high);
+    let evens = vec4(b_words[r.low.x], b_words[r.low.z], b_words[r.high.x], b_words[r.high.z]);
+    var between = shared_words(r, evens);
+    if !(B_PACKED && all_shared(r)) {
+        between = vec3(b_words[r.low.y], b_words[r.low.w], b_words[r.high.y]);
+    }
+    return decode_alternate(r, evens, vec4(between, b_words[r.high.w]));
 }
 
 fn compute(i: u32) -> Eight {

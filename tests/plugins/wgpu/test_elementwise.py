@@ -20,6 +20,8 @@ CASES = [
     binary("gapped-runs", "float16", [5, 3, 16], [3, 1], strides=[104, 24, 1]),
     binary("misaligned-runs", "float32", [5, 16], [16], strides=[20, 1]),
     binary("odd-runs", "float16", [3, 4, 49], [3, 1, 49], strides=[1, 3, 12]),
+    *(binary(f"packed-runs-of-{n}", "float16", [3, 5, n], [3, 1, n], strides=[101, 19, 1]) for n in (3, 8, 9, 17)),
+    binary("overlapping-runs", "bfloat16", [7, 11], [11], strides=[9, 1]),
     binary("transposed", "float16", [37, 24], [24], strides=[1, 37]),
     binary("rank-8", "bfloat16", [2, 1, 3, 1, 2, 1, 3, 1], [3, 1, 2, 1, 3, 1, 3]),
     *(
