@@ -50,7 +50,9 @@ class Roof:
         device, count = self.device, max(1, round(nbytes / 32)) * 4
         layout = guarded(Layout("uint32", (count,), (1,)))
         size, kernels = buffer_bytes(layout), device.copies()
-        if not kernels or size > (device.info.max_buffer or size):
+        if not kernels:
+            raise Unsupported("the backend has no copy kernel to measure one by")
+        if size > (device.info.max_buffer or size):
             raise Unsupported("the device has no copy of this size")
         src, dst = device.alloc(size), device.alloc(size)
         # Not zeros, which a device may compress or never touch.

@@ -96,7 +96,7 @@ def table(records: Sequence[Record], notes: dict[str, int]) -> Grid:
                     *(numbers.giga(r, kind) for kind in metrics),
                     numbers.share(r.roof_fraction),
                     numbers.times(r.speedup.value, r.speedup.low, r.speedup.high) if r.speedup else "",
-                    Line(",".join(str(notes[note]) for note in r.notes), "dim"),
+                    Line(",".join(map(str, sorted(notes[note] for note in r.notes))), "dim"),
                 ]
             )
     return grid
