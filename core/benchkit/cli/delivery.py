@@ -93,7 +93,7 @@ class Delivery:
         page = pages.get(job, run_page)(records, left_out if selection.left_out else "") + self.known_lines(records)
         gate = None if self.threshold is None else within_run(records, self.threshold)
         if gate:
-            gate.broken = [record for record in gate.broken if not self.is_known(record)]
+            gate.broken = [record for record in gate.broken if not (record.failed and self.is_known(record))]
         try:
             self.store(job, results, options)
         finally:

@@ -71,7 +71,7 @@ def resolved(case: Case, lab: Lab, options: Options, wanted: bool) -> Case:
     if options.reference and (reason := room.too_big_for_machine(case, [], False, 0)):  # resolving makes its inputs
         return replace(case, declined=reason)
     try:
-        return lab.judge.call("resolve", case, source, family, timeout=REFERENCE_LIMIT)  # type: ignore[no-any-return]
+        return lab.judge_for(source).call("resolve", case, source, family, timeout=REFERENCE_LIMIT)  # type: ignore[no-any-return]
     except Fault as fault:
         if fault.status == "unavailable":
             return replace(case, declined=fault.reason)

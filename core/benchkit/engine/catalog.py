@@ -73,8 +73,11 @@ class Scouting:
 
 
 def discover(scout: Scouting, options: Options) -> Catalog:
-    catalog, faults = Catalog(), Faults()
-    for source in [*sources.installed(), *(sources.from_file(file, options.moved) for file in options.plugins)]:
+    catalog, faults, folder = Catalog(), Faults(), 0
+    for source in [*sources.installed(), *sources.from_files(options.plugins, options.moved)]:
+        if source.folder != folder:
+            folder = source.folder
+            scout.child.close()
         try:
             catalog.add(scout.ask("describe", source), faults)
         except Fault as fault:

@@ -14,8 +14,9 @@ class Check:
     def __init__(self, setting: Setting, seed: int, keep: set[str]) -> None:
         """`keep` names the sheets whose reference will be needed more than once."""
         self.setting, self.seed, self.keep, self.dumped = setting, seed, keep, False
-        self.judge, case = setting.lab.judge, setting.case
-        self.bound = self.ask("begin", case, *origin(case.op, setting.lab, setting.options), setting.inputs)
+        source, family = origin(setting.case.op, setting.lab, setting.options)
+        self.judge = setting.lab.judge_for(source)
+        self.bound = self.ask("begin", setting.case, source, family, setting.inputs)
         self.judge.post("make_probe", setting.inputs, setting.probe, seed)  # while the first kernel compiles
 
     def ask(self, method: str, *arguments: Any) -> Any:

@@ -42,6 +42,6 @@ class Contender:
         return str(self.kernel.source.path) if self.kernel.source.function else ""
 
     @property
-    def worker(self) -> tuple[str, str, str]:
+    def worker(self) -> tuple[str, str, str, int]:
         """Contenders with the same key share a process."""
-        return str(self.seat), self.revision.name if self.revision else "", self.private
+        return str(self.seat), self.revision.name if self.revision else "", self.private, self.kernel.source.folder

@@ -15,7 +15,7 @@ from benchkit.engine.process import Child, Nursery
 from benchkit.engine.sheets import Sheets
 from benchkit.engine.worker import Abilities
 from benchkit.errors import Unavailable
-from benchkit.plugin.sources import BackendEntry
+from benchkit.plugin.sources import BackendEntry, Source
 from benchkit.plugin.types import DeviceInfo
 
 START_LIMIT = 120.0
@@ -39,11 +39,11 @@ class Lab:
         self.options, self.say = options, say
         self.nursery = Nursery(options.verbose)
         self.sheets = Sheets(self.nursery.folders)
-        self.benches: dict[tuple[str, ...], Bench] = {}
+        self.benches: dict[tuple[str, str, str, int], Bench] = {}
         self.listers: dict[str, Child] = {}
         self.listed: dict[str, list[DeviceInfo]] = {}
         self.judging: Child | None = None
-        self.judge_read_file = False
+        self.judge_read_file, self.judge_folder = False, 0
         self.packages: list[Path] = []
         """Folders of the checkout that hold installed plugins, for workers at another revision."""
         try:
@@ -69,8 +69,11 @@ class Lab:
             bench.child.leave()
         self.nursery.close()
 
-    @property
-    def judge(self) -> Child:
+    def judge_for(self, source: Source) -> Child:
+        if source.path and source.folder != self.judge_folder:
+            self.judge_folder = source.folder
+            if self.judging:
+                self.judging.close()
         if self.judging is None or not self.judging.alive:
             self.judging = Child(self.nursery, "benchkit.engine.judge:Judge", judge.ENVIRONMENT)
         return self.judging

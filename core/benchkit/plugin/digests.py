@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SUFFIXES = {".py", ".wgsl", ".cu", ".cuh", ".h", ".hpp", ".cl", ".metal", ".glsl", ".toml"}
-IMPORT = re.compile(r"^\s*(?:from\s+([\w.]+)\s+)?import\s+(\([^)]*\)|[\w., ]+|\*)", re.MULTILINE)
+# Not `ast`, which would add half a second to every command, and cannot read a file with a syntax error.
+IMPORT = re.compile(r"[\n;:][ \t]*(?:from\s+([\w.]+)\s*)?\bimport\b\s*(\([^)]*\)|[\w., \t]+|\*)")
+CONTINUATION_OR_COMMENT = re.compile(r"\\\r?\n|#.*")
 QUOTED = re.compile(r"""["']([\w./ -]{1,200})["']""")
 
 
@@ -18,7 +20,7 @@ def text_of(path: Path) -> str:
 
 def imports_in(text: str) -> Iterator[str]:
     """Every dotted name that may be a module. What `from` takes out of a package may be one too."""
-    for package, names in IMPORT.findall(text):
+    for package, names in IMPORT.findall("\n" + CONTINUATION_OR_COMMENT.sub(" ", text)):
         if package := package.strip("."):
             yield package
         yield from (f"{package}.{name}".lstrip(".") for name in re.findall(r"\w[\w.]*", names))

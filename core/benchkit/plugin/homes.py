@@ -5,13 +5,18 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
+GIVEN = frozenset(sys.path)
 put_aside: dict[Path, dict[str, ModuleType]] = {}
 """Each folder met so far, with its modules whose names another folder has taken. The last is the current one."""
 
 
+def home_of(file: Path) -> Path:
+    return file.parents[file.name == "__init__.py"]
+
+
 def enter(file: Path | None) -> None:
     """From now on, imports find this file's neighbours before those of other users' files."""
-    if file is None or (home := file.parents[file.name == "__init__.py"]) == next(reversed(put_aside), None):
+    if file is None or (home := home_of(file)) == next(reversed(put_aside), None):
         return
     own = put_aside.pop(home, {})
     for other, theirs in put_aside.items():
@@ -21,10 +26,9 @@ def enter(file: Path | None) -> None:
                 theirs |= {name: sys.modules.pop(name) for name in family}
     sys.modules.update(own)
     # After the libraries, so that a file called `queue.py` breaks none of them.
-    places = [index for index, entry in enumerate(sys.path) if entry == str(home) or Path(entry) in put_aside]
-    sys.path[:] = [entry for entry in sys.path if entry != str(home)]
-    sys.path.insert(min(places, default=len(sys.path)), str(home))
     put_aside[home] = {}
+    ours = [entry for folder in reversed(put_aside) if (entry := str(folder)) not in GIVEN]
+    sys.path[:] = [*(entry for entry in sys.path if entry not in ours), *ours]
 
 
 @cache

@@ -1,12 +1,13 @@
 """Where plugins come from, and what they offer, as plain descriptions that any process may hold."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
 from benchkit.errors import BadInput
+from benchkit.plugin.homes import home_of
 from benchkit.plugin.hooks import GROUP
 
 
@@ -22,6 +23,8 @@ class Source:
     """For `FILE.py:FUNCTION`."""
     backend: "BackendEntry | None" = None
     """For a file that is one kernel, and no plugin: the backend that runs it."""
+    folder: int = 0
+    """Numbers the folders of `--plugin` files. Their helpers' names may clash, so each has processes of its own."""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.package} {self.version})" if self.package else self.name
@@ -78,3 +81,9 @@ def from_file(written: str | Path, moved: Mapping[str, Path]) -> Source:
     if not path.is_file():
         raise BadInput(f"{written}: no such file")
     return Source(str(written), path=path.resolve())
+
+
+def from_files(files: Sequence[str | Path], moved: Mapping[str, Path]) -> list[Source]:
+    found = [from_file(file, moved) for file in files]
+    places = [home_of(source.path) for source in found if source.path]
+    return [replace(source, folder=places.index(place)) for source, place in zip(found, places, strict=True)]

@@ -96,3 +96,6 @@ def test_a_known_failure_does_not_trip_the_gate(repository):
     repository.results(*RUN, "--plugin", "src/mine.py", *GATE, code=1)
     assert repository("failures", "results.json", "-o", "known.md").code == 0
     assert repository(*RUN, "--plugin", "src/mine.py", *GATE, "--known-failures", "known.md").code == 0
+    declining = "    if a.size == 7:\n        raise benchkit.Unsupported('odd')\n    return lambda"
+    repository.write("src/mine.py", KERNEL.replace("    return lambda", declining))
+    assert repository(*RUN, "--plugin", "src/mine.py", *GATE, "--known-failures", "known.md").code == 1

@@ -1,3 +1,5 @@
+import pytest
+
 from kit import SCRIPTED, add_case, spec
 
 HOOK = "import benchkit\n@benchkit.hookimpl\ndef benchkit_kernels"
@@ -58,3 +60,28 @@ def test_plugins_in_two_folders_keep_their_own_helpers_of_one_name(cli):
         cli.write(f"{folder}/helpers/sign.py", f"SIGN = {sign}"), cli.write(f"{folder}/late.py", f"SIGN = {sign}")
         words += ["--plugin", cli.write(f"{folder}/k.py", HELPED)]
     assert [record.status for record in cli.results(*words).records] == ["ok", "ok"]
+
+
+FROM_HELPER = """
+import pathlib, sys
+import benchkit
+sys.path.insert(0, str(pathlib.Path(__file__).parent / "lib"))
+from helpers.sign import SIGN
+
+def prepare(call):
+    return lambda: call.outputs["C"].__setitem__(..., SIGN * (call.inputs["A"] + call.inputs["B"]))
+
+@benchkit.hookimpl
+def benchkit_kernels():
+    return [benchkit.Kernel("Add", "numpy", pathlib.Path(__file__).parent.name, prepare)]
+"""
+
+
+@pytest.mark.parametrize("place", ["helpers", "lib/helpers"])
+def test_a_wrong_kernel_cannot_borrow_another_folder_s_helper(cli, place):
+    words = ["check", cli.write("s.json", spec(add_case())), "--backend", "numpy"]
+    cli.write(f"good/{place}/__init__.py", "")
+    for folder, sign in (("good", 1), ("bad", -1)):
+        cli.write(f"{folder}/{place}/sign.py", f"SIGN = {sign}")
+        words += ["--plugin", cli.write(f"{folder}/k.py", FROM_HELPER), "--kernel", folder]
+    assert {r.kernel: r.status for r in cli.results(*words, code=1).records} == {"good": "ok", "bad": "wrong"}
