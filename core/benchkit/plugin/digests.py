@@ -3,6 +3,7 @@
 import hashlib
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,10 +36,19 @@ def imported_from_elsewhere(name: str) -> list[Path]:
     return [Path(file).resolve()] * theirs
 
 
+def places_of(dotted: str, folder: Path) -> list[Path]:
+    """The files in a folder that an import may run."""
+    top, base = folder / dotted.partition(".")[0], dotted.replace(".", "/")
+    if not top.exists() and not top.with_suffix(".py").exists():  # most names are a library's
+        return []
+    return [folder / f"{base}.py", folder / base / "__init__.py", top / "__init__.py"]
+
+
 def source_files(file: Path) -> list[Path]:
     """A whole package; or one file, with the neighbours that it imports or names, and theirs in turn."""
     found: dict[Path, None] = {}
     waiting, home = [file], file.parent
+    followed: dict[Path, set[str]] = defaultdict(set)  # by folder: a package's files import much the same names
     while waiting:
         path = waiting.pop()
         if path in found or not path.is_file():
@@ -47,13 +57,14 @@ def source_files(file: Path) -> list[Path]:
         if path.name == "__init__.py":
             waiting += (p for p in path.parent.rglob("*") if p.suffix in SUFFIXES)
         text = text_of(path)
-        for dotted in imports_in(text) if path.suffix == ".py" else ():
-            for folder in {home, path.parent}:
-                base = folder / dotted.replace(".", "/")
-                waiting += [Path(f"{base}.py"), base / "__init__.py", folder / dotted.split(".")[0] / "__init__.py"]
+        imports = set(imports_in(text)) if path.suffix == ".py" else set()
+        for dotted in imports - followed[home]:
             waiting += imported_from_elsewhere(dotted)
             if file.name == "__init__.py" and dotted.startswith("benchkit_"):  # code that plugins share
                 waiting.append(home.parent / dotted.split(".")[0] / "__init__.py")
+        for folder in {home, path.parent}:
+            waiting += (place for dotted in imports - followed[folder] for place in places_of(dotted, folder))
+            followed[folder] |= imports
         if file.name != "__init__.py":
             quoted = QUOTED.findall(text)
             folders = [path.parent, *(path.parent / name for name in quoted if name.isidentifier())]
