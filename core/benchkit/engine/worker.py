@@ -4,7 +4,6 @@ import contextlib
 import gc
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from benchkit.engine import device_test
@@ -13,7 +12,7 @@ from benchkit.engine.roof import Roof
 from benchkit.engine.sheets import Sheet
 from benchkit.engine.stage import Stage
 from benchkit.errors import Unsupported
-from benchkit.plugin import homes, loading
+from benchkit.plugin import loading
 from benchkit.plugin.sources import BackendEntry, KernelEntry
 from benchkit.plugin.types import Device, DeviceInfo, Sample
 from benchkit.spec.case import Case
@@ -40,7 +39,6 @@ class Worker:
     def __init__(self) -> None:
         self.launches: dict[int, Any] = {}
         self.returning: set[int] = set()
-        self.scripts: dict[int, Path] = {}
 
     def devices(self, backend: BackendEntry) -> list[DeviceInfo]:
         found = list(loading.backend_of(backend).devices())
@@ -67,7 +65,6 @@ class Worker:
     def clear(self) -> None:
         self.launches.clear()
         self.returning.clear()
-        self.scripts.clear()
         stage = self.__dict__.pop("stage", None)
         if stage and sum(layout.nbytes for layout in stage.layouts.values()) > 1 << 26:
             del stage
@@ -75,9 +72,6 @@ class Worker:
 
     def prepare(self, slot: int, entry: KernelEntry, config: Mapping[str, Any], inputs: Sheet) -> None:
         kernel = loading.kernel_of(entry, self.stage.case.parameters)
-        if entry.source.path and not entry.source.backend:  # a plugin may import its neighbours late
-            self.scripts[slot] = entry.source.path
-            homes.enter(entry.source.path)
         self.stage.load(inputs)
         try:
             self.launches[slot] = kernel.prepare(self.stage.call(config))
@@ -101,7 +95,6 @@ class Worker:
     def run(self, slot: int, n: int, cold: bool) -> Sample:
         if not self.stage.poisoned:  # a worker that took over in mid-trial has no guards around its outputs yet
             self.stage.poison()
-        homes.enter(self.scripts.get(slot))
         if cold:
             self.device.flush()
         gc.disable()

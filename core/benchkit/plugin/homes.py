@@ -14,9 +14,9 @@ def home_of(file: Path) -> Path:
     return file.parents[file.name == "__init__.py"]
 
 
-def enter(file: Path | None) -> None:
+def enter(file: Path) -> None:
     """From now on, imports find this file's neighbours before those of other users' files."""
-    if file is None or (home := home_of(file)) == next(reversed(put_aside), None):
+    if (home := home_of(file)) == next(reversed(put_aside), None):
         return
     own = put_aside.pop(home, {})
     for other, theirs in put_aside.items():
@@ -25,8 +25,8 @@ def enter(file: Path | None) -> None:
             if any(comes_from(module, other / top) for module in family.values()):
                 theirs |= {name: sys.modules.pop(name) for name in family}
     sys.modules.update(own)
-    # After the libraries, so that a file called `queue.py` breaks none of them.
     put_aside[home] = {}
+    # After the libraries, so that a file called `queue.py` breaks none of them.
     ours = [entry for folder in reversed(put_aside) if (entry := str(folder)) not in GIVEN]
     sys.path[:] = [*(entry for entry in sys.path if entry not in ours), *ours]
 
