@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from benchkit_common.groups import Groups
-from benchkit_common.sizes import ceil_div
+from benchkit_common.sizes import ceil_div, power_above
 
 SMALL = 1 << 17
 """Up to this many elements, a second and a third dispatch cost more than wide loads save."""
@@ -71,7 +71,7 @@ class Merge:
 
 def team_for(values: int, workgroup_size: int) -> int:
     """A power of two that divides the workgroup, and leaves each thread a few values."""
-    return math.gcd(workgroup_size, 1 << (ceil_div(values, MIN_STEPS) - 1).bit_length())
+    return math.gcd(workgroup_size, power_above(ceil_div(values, MIN_STEPS)))
 
 
 def columns(p: Groups, threads: int, stack: int) -> Columns:

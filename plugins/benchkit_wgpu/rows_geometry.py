@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from benchkit_common.rows import Rows
-from benchkit_common.sizes import ceil_div
+from benchkit_common.sizes import ceil_div, power_above
 from benchkit_wgpu.operands import Access, access
 
 MAX_HELD = 8
@@ -61,7 +61,7 @@ def plan(p: Rows, itemsize: int, workgroup_size: int, steps: int, hold: bool) ->
     sideways &= eights <= workgroup_size * MAX_STEPS  # a longer row needs its whole team to merge the parts
     widest = max(workgroup_size // NEIGHBOURS, 1) if sideways else workgroup_size
     steps = min(steps, MAX_STEPS)
-    team = math.gcd(workgroup_size, widest, 1 << (ceil_div(eights, steps) - 1).bit_length())
+    team = math.gcd(workgroup_size, widest, power_above(ceil_div(eights, steps)))
     each = ceil_div(eights, team)
     parts = max(min(ceil_div(each, max(steps, MAX_HELD)), team * MERGE_STEPS), ceil_div(each, MAX_STEPS))
     held = each if hold and parts == 1 and each <= MAX_HELD else 0
