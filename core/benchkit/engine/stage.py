@@ -3,6 +3,7 @@
 import copy
 import zlib
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,11 @@ class Stage:
             self.write(name, images[name])
         self.loaded = sheet
 
+    @cached_property
+    def spare(self) -> Array:
+        """Kept, since freeing large temporaries can shrink the heap, and a kernel that allocates would pay for it."""
+        return np.empty(max(map(buffer_bytes, self.layouts.values())), np.uint8)
+
     def load_afresh(self, sheet: Sheet, seed: int | None) -> None:
         """The sheet's values, or with a seed like values that no kernel has seen and that need no reference.
 
@@ -64,12 +70,14 @@ class Stage:
         """
         self.loaded = None
         for name, image in sheet.images().items():
-            layout, fresh = self.layouts[name], image.copy()
+            layout, fresh = self.layouts[name], self.spare[: image.size]
+            fresh[:] = image
             values = fresh[GUARD : GUARD + layout.nbytes].view(numpy_dtype(layout.dtype))
             # Drawn values may change places. Given ones may have structure, which only a common factor keeps.
             drawn = name in self.case.values
-            if drawn:
-                values[:] = np.roll(values, seed or 0)
+            if drawn and values.size:
+                given, cut = image[GUARD : GUARD + layout.nbytes].view(values.dtype), -(seed or 0) % values.size
+                np.concatenate((given[cut:], given[:cut]), out=values)
             if layout.dtype in FLOATS:
                 with np.errstate(all="ignore"):  # so that a checksum which ignores order changes too
                     values[:: max(1, layout.span // 999) if drawn else 1] *= 1 - (1 + seed % 997) / 9970 if seed else 1
